@@ -1,0 +1,1 @@
+"""Clustering, with no knowledge of HTTP, storage or settings."""

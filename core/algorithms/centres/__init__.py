@@ -1,0 +1,1 @@
+"""The k-means engine, shared by every algorithm that ends in centres."""

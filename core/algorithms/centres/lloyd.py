@@ -1,0 +1,143 @@
+"""Lloyd's algorithm from given centres. O(rows x k x columns) a step at worst, O(rows) memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import UNWEIGHTED, Array, Floats, Labels, Points, weights_of
+from core.kernels import lloyd as steps
+from core.kernels.distances import nearest_two, to_own_centre
+from core.kernels.pool import BLOCK_ROWS, run_blocks
+
+_MOST_PARTS = 16
+# Work, as `Rows.work` counts it for all rows, below which the rows form one part.
+_PART_WORK = 40_000_000
+# Each of these steps fills at least one cluster; they can empty another only by lowering the cost.
+_MOST_REFILLS = 100
+_PLAIN_STEPS = 4
+# Any stride under 2 still lowers the cost.
+_LONG_STRIDE = 1.85
+
+
+class Rows(NamedTuple):
+    """What is clustered. Weights are positive; spherical rows and centres have length 1."""
+
+    points: Points
+    weights: Floats = UNWEIGHTED
+    spherical: bool = False
+
+    def work(self, k: int) -> int:
+        """The arithmetic steps to label one row, with its share of the bookkeeping."""
+        return int(self.points.shape[1] + 4) * (k + 16)
+
+
+class Solution(NamedTuple):
+    centres: Points
+    labels: Labels
+    gaps: Array
+    """Each row's squared distance to its centre."""
+    masses: Floats
+    costs: Floats
+    inertia: float
+    n_iter: int
+    converged: bool
+
+
+def rank(points: Points, centres: Points) -> tuple[Labels, Array, Array]:
+    """Each row's nearest centre, and its squared distances to the nearest two."""
+    labels = np.empty(len(points), np.int32)
+    best, second = np.empty((2, len(points)), points.dtype)
+
+    def one_block(start: int, stop: int) -> None:
+        block = slice(start, stop)
+        nearest_two(points[block], centres, labels[block], best[block], second[block])
+
+    run_blocks(one_block, len(points), Rows(points).work(len(centres)))
+    return labels, best, second
+
+
+def lloyd(
+    rows: Rows, start: Points, max_iter: int, least_gain: float, *, hasty: bool = False
+) -> Solution:
+    """Iterate until a step saves under `least_gain` of the cost. Labels match the last centres.
+
+    A hasty run overshoots the means while they creep, so it can end in another optimum.
+    """
+    run = _Run(rows, start)
+    cost = run.reassign()
+    n_iter, converged = 0, False
+    if hasty and not rows.spherical and max_iter > 2 * _PLAIN_STEPS:
+        n_iter, converged = run.iterate(least_gain * cost, _PLAIN_STEPS)
+        if not converged:
+            n_iter += run.iterate(least_gain * cost, max_iter - 2 * _PLAIN_STEPS, _LONG_STRIDE)[0]
+    while True:
+        if not converged:
+            more, converged = run.iterate(least_gain * cost, max_iter - n_iter)
+            n_iter += more
+        solution = run.solution(n_iter, converged)
+        # The first cost sets the bar for stopping, and a poor start makes that too easy.
+        if not least_gain or n_iter >= max_iter or solution.inertia >= cost / 4:
+            return solution
+        cost, converged = solution.inertia, False
+
+
+class _Run:
+    def __init__(self, rows: Rows, start: Points) -> None:
+        n, (k, columns) = len(rows.points), start.shape
+        self.rows, self.work = rows, rows.work(k)
+        most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // k)
+        self.part_rows = -(-n // max(1, most))
+        self.centres = np.array(start, rows.points.dtype, order="C")
+        self.drift = np.zeros(k + 1)
+        self.drift[k] = np.inf
+        self.labels = np.full(n, k, np.int32)
+        self.expiry = np.zeros(n, rows.points.dtype)
+        self.totals = np.zeros((-(-n // self.part_rows), k, columns + 2))
+        self.state = (rows.points, rows.weights, self.centres, self.drift, self.labels, self.expiry)
+
+    def reassign(self) -> float:
+        def one_part(start: int, stop: int) -> float:
+            return steps.reassign(*self.state, self.totals[start // self.part_rows], start, stop)
+
+        return sum(run_blocks(one_part, len(self.labels), self.work, self.part_rows))
+
+    def iterate(self, least_saving: float, max_iter: int, stride: float = 1.0) -> tuple[int, bool]:
+        points, _, spherical = self.rows
+        if len(self.totals) == 1:
+            return steps.iterate(
+                *self.state, self.totals, spherical, stride, least_saving, max_iter
+            )
+        for step in range(max_iter):
+            saved = steps.recentre(
+                points, self.labels, self.totals, spherical, stride, self.centres, self.drift
+            )
+            if saved > 0:
+                self.reassign()
+            if saved <= least_saving:
+                return step + 1, True
+        return max_iter, False
+
+    def solution(self, n_iter: int, converged: bool) -> Solution:
+        masses = self._masses_with_none_empty()
+        (points, weights, _), k = self.rows, len(self.centres)
+        gaps = np.empty(len(points), points.dtype)
+
+        def measure(start: int, stop: int) -> Floats:
+            block = slice(start, stop)
+            to_own_centre(points[block], self.centres, self.labels[block], gaps[block])
+            return steps.cluster_costs(
+                gaps[block], weights_of(weights, block), self.labels[block], k
+            )
+
+        size = max(self.part_rows, BLOCK_ROWS)
+        first, *others = run_blocks(measure, len(points), self.rows.work(0), size)
+        costs = sum(others, first)
+        inertia = float(costs.sum())
+        return Solution(self.centres, self.labels, gaps, masses, costs, inertia, n_iter, converged)
+
+    def _masses_with_none_empty(self) -> Floats:
+        for _ in range(_MOST_REFILLS):
+            masses, sizes = self.totals[:, :, -2:].sum(axis=0).T
+            if sizes.all() or self.iterate(0.0, 1)[1]:
+                break
+        return np.where(sizes > 0, masses, 0.0)

@@ -1,0 +1,127 @@
+"""The default k-means search: find the best basin on a sample, then finish on all rows.
+
+Effort follows doubt. Clusters that stand apart take one descent. Otherwise restarts and breaths
+follow, and solutions that the sample cannot tell apart compete again on a larger one.
+"""
+
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
+from core.algorithms.centres.moves import INHALES, Random, breathe, descend, loosen, stands_apart
+from core.algorithms.centres.sampling import coreset, uniform_sample
+from core.algorithms.centres.starts import plus_plus
+from core.arrays import Points
+from core.kernels.pool import run_each
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 4096, 128
+_SEEDING_ROWS, _SEEDING_ROWS_PER_CENTRE = 1024, 32
+_SAMPLE_GROWTH = 8
+_MOST_RIVALS = 8
+_RESTART_PAIRS = 3
+_PLAYOFF_GAIN = 3e-6
+_PROGRESS = 2e-4
+# Restarts, and then fruitless breaths, may each cost this much work plus this many full passes.
+_FREE_WORK, _FREE_PASSES = 1e9, 4
+_PASSES_PER_DESCENT, _PASSES_PER_BREATH = 30, 15
+
+_inertia = attrgetter("inertia")
+
+
+def find_basin(rows: Rows, k: int, random: Random) -> Points:
+    """Centres from which Lloyd's algorithm reaches a very good optimum in a few steps."""
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE * k)
+    budget = _FREE_WORK + _FREE_PASSES * len(rows.points) * rows.work(k)
+    start = seeds(rows, k, random)
+    if k == 1:
+        return start
+    if len(rows.points) <= 2 * size:
+        return loosen(rows, min(_explore(rows, start, budget, 2 * k, random), key=_inertia)).centres
+    rough = lloyd(rows, start, 0, 0.0)
+    sample = coreset(rows, rough, size, random)
+    rivals = _rivals(sample, _explore(sample, start, budget, 2 + k // 8, random), _MOST_RIVALS)
+    while len(rivals) > 1:
+        size *= _SAMPLE_GROWTH
+        sample = coreset(rows, rough, size, random)
+        rivals = _play_off(sample, rivals, sample is rows, random)
+    return rivals[0].centres
+
+
+def seeds(rows: Rows, k: int, random: Random) -> Points:
+    """k-means++ and a few steps, on a small sample."""
+    few = uniform_sample(rows, max(_SEEDING_ROWS, _SEEDING_ROWS_PER_CENTRE * k), random)
+    return lloyd(few, plus_plus(few, k, random), 3, 0.0).centres
+
+
+def _explore(
+    rows: Rows, start: Points, budget: float, patience: int, random: Random
+) -> list[Solution]:
+    k = len(start)
+    optima = [descend(rows, start, random)]
+    if (
+        len(rows.points) > _SEEDING_ROWS
+        and optima[0].firm
+        and stands_apart(rows, optima[0].solution)
+    ):
+        return [optima[0].solution]
+    work = len(rows.points) * rows.work(k)
+    for _ in range(int(min(_RESTART_PAIRS, budget / (work * _PASSES_PER_DESCENT)))):
+        optima += run_each(
+            lambda own: descend(rows, seeds(rows, k, own), own),
+            random.spawn(2),
+            work * _PASSES_PER_DESCENT,
+        )
+        best, firm = min(optima, key=lambda optimum: optimum.solution.inertia)
+        times_found = sum(_same(best, optimum.solution) for optimum in optima)
+        if times_found >= (3 if firm else 5):
+            return [best]
+    patience = int(min(patience, max(1, budget / (work * _PASSES_PER_BREATH))))
+    return _breathe_on(rows, [optimum.solution for optimum in optima], patience, random)
+
+
+def _breathe_on(rows: Rows, seen: list[Solution], patience: int, random: Random) -> list[Solution]:
+    """Breathe from the best solution until `patience` rounds in a row bring nothing."""
+    best, failures = min(seen, key=_inertia), 0
+    breathers = list(zip(INHALES, random.spawn(2), strict=True))
+    work = len(rows.points) * rows.work(len(best.centres)) * _PASSES_PER_BREATH
+
+    def breath(origin: Solution, turn: int) -> Solution:
+        return breathe(rows, origin, *breathers[turn])
+
+    while failures < patience:
+        seen = sorted(seen + run_each(partial(breath, best), range(2), work), key=_inertia)
+        failures = 0 if seen[0].inertia < best.inertia * (1 - _PROGRESS) else failures + 1
+        best, seen = seen[0], seen[: 4 * _MOST_RIVALS]
+    return seen
+
+
+def _play_off(rows: Rows, rivals: list[Solution], last: bool, random: Random) -> list[Solution]:
+    work = len(rows.points) * rows.work(len(rivals[0].centres)) * _PASSES_PER_DESCENT
+    polished = run_each(
+        lambda rival: lloyd(rows, rival.centres, 300, _PLAYOFF_GAIN, hasty=True), rivals, work
+    )
+    if last:
+        return [min(polished, key=_inertia)]
+    left = _rivals(rows, polished, len(rivals) // 2)
+    return _rivals(rows, _breathe_on(rows, left, 3, random), len(left)) if len(left) > 2 else left
+
+
+def _rivals(sample: Rows, solutions: list[Solution], most: int) -> list[Solution]:
+    """The best solution, and the different ones that it beats by no more than sampling noise."""
+    best, *others = sorted(solutions, key=_inertia)
+    rivals = [best]
+    for other in others:
+        if len(rivals) == most or not len(sample.weights):
+            break
+        noise = np.sqrt(np.square(sample.weights * (other.gaps - best.gaps)).sum())
+        if other.inertia - best.inertia < 3 * noise and not any(_same(other, r) for r in rivals):
+            rivals.append(other)
+    return rivals
+
+
+def _same(one: Solution, other: Solution) -> bool:
+    """Whether the centres lie within about a seventh of a cluster's spread of each other."""
+    _, gaps, _ = rank(one.centres, other.centres)
+    return bool((gaps * one.masses).sum() <= 0.02 * other.inertia / one.centres.shape[1])

@@ -1,0 +1,29 @@
+"""Names for the kinds of array that pass between layers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Labels = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+Points = NDArray[Any]
+"""(rows, columns), C order, float32 or float64."""
+
+Index = Any
+"""In a kernel, a whole number of any width. Unsigned ones spare numba a check for negatives."""
+
+NOISE = -1
+UNWEIGHTED: Floats = np.empty(0)
+"""Stands for a weight of 1 on every row, so that one compiled kernel serves both cases."""
+
+
+def weights_of(weights: Floats, rows: Array | slice) -> Floats:
+    return weights[rows] if len(weights) else weights
+
+
+def or_none(weights: Floats) -> Floats | None:
+    """Weights as numpy takes them."""
+    return weights if len(weights) else None

@@ -1,0 +1,69 @@
+"""Passes over one column of numbers, in which NaN is a missing value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Array, Floats, Labels
+from core.kernels.compiler import kernel, summing_kernel
+from core.kernels.distances import weight_at
+
+
+class Extent(NamedTuple):
+    count: int  # type: ignore[assignment]
+    least: float
+    most: float
+    mean: float
+    deviation: float
+
+
+def extent_of(values: Array) -> Extent:
+    flat = values.reshape(-1)
+    least = float(np.fmin.reduce(flat, initial=np.inf))
+    most = float(np.fmax.reduce(flat, initial=-np.inf))
+    mass, mean, deviation = moments(flat, np.empty(0), least, most)
+    return Extent(int(mass), least, most, mean, deviation)
+
+
+def read_only(values: Array) -> Floats:
+    """A view of one kind, since numba compiles anew for arrays that may be written."""
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+def moments(
+    values: Array, weights: Floats, least: float, most: float
+) -> tuple[float, float, float]:
+    """The weight of the values that are present, their mean and their standard deviation."""
+    return _moments(read_only(values), weights, least, most - least if most > least else 1.0)
+
+
+@summing_kernel
+def _moments(
+    values: Floats, weights: Floats, origin: float, unit: float
+) -> tuple[float, float, float]:
+    mass = total = squares = 0.0
+    for row in range(len(values)):
+        weight = weight_at(weights, row) if values[row] == values[row] else 0.0
+        mass += weight
+        total += weight * (values[row] - origin) if weight > 0 else 0.0
+    mean, per_unit = origin + total / mass, 1 / max(unit, 1e-300)
+    for row in range(len(values)):
+        gap = (values[row] - mean) * per_unit if values[row] == values[row] else 0.0
+        squares += weight_at(weights, row) * gap * gap
+    return mass, mean, np.sqrt(squares / mass) / per_unit
+
+
+@kernel
+def add_by_label(
+    values: Floats, weights: Floats, labels: Labels, origin: float, out: Floats
+) -> None:
+    """Add to `out` (k, 2) each label's weighted sum of `values - origin`, and its weight."""
+    coming = labels[0]
+    for row in range(len(values)):
+        label, coming = coming, labels[np.uintp(min(row + 1, len(values) - 1))]
+        if label >= 0 and values[row] == values[row]:
+            weight = weight_at(weights, row)
+            out[np.uint32(label), 0] += weight * (values[row] - origin)
+            out[np.uint32(label), 1] += weight

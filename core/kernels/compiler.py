@@ -1,0 +1,52 @@
+"""How kernels are compiled, and where the machine code is kept."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numba.extending
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> Path:
+    # numba checks only a kernel's own file for changes, not the files of those that it calls.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("covey"))
+    folder = root / hashlib.sha256(sources).hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="covey-kernels-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    def compile_lazily(function: Function) -> Function:
+        jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        # numba reads this as it wraps a function, and resets it from the environment later.
+        vars(numba.config)["CACHE_DIR"] = str(CACHE_FOLDER)
+        return cast(Function, jit(function))
+
+    return compile_lazily
+
+
+kernel = _compiler(cache=True)
+summing_kernel = _compiler(cache=True, fastmath={"reassoc", "contract", "nsz"})
+"""May reorder a sum to vectorise it. The order is fixed when it is compiled."""
+inlined = _compiler(forceinline=True, no_cpython_wrapper=True)
+"""A part of other kernels, never called from Python."""
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
+"""An operation for kernels, written as the LLVM instructions that it stands for."""

@@ -1,0 +1,272 @@
+"""A column's cells as numbers, dates, levels, texts, ids or vectors."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import polars as pl
+
+from core.arrays import Array, Floats, Labels
+from core.errors import InvalidError, quoted
+from core.kernels.encoding import LARGEST
+from core.tables import dates, missing, numbers
+from core.tables.names import category_key
+from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
+
+FEW_ROWS = 64
+_NO_ROWS = np.empty(0, np.intp)
+_EVIDENCE_ROWS = 500
+
+
+class Reading(NamedTuple):
+    values: Floats
+    """NaN where a cell is missing or could not be read."""
+    unread: Array = _NO_ROWS
+    convention: str | None = None
+    """The decimal mark or date order that was applied, if the cells were text."""
+    doubt: str | None = None
+    """A cell that another convention would read otherwise, when nothing rules that one out."""
+
+
+class Levels(NamedTuple):
+    """A category's levels, most frequent first."""
+
+    codes: Labels
+    """-1 where the cell is missing."""
+    keys: list[str]
+    labels: list[Any]
+    counts: list[int]
+
+
+def spread_sample(cells: pl.Series, size: int) -> pl.Series:
+    present = cells.drop_nulls()
+    return present if len(present) <= size else present.gather(sample_rows(len(present), size))
+
+
+def sample_rows(rows: int, size: int) -> Array:
+    """About `size` rows, one from each stretch, so that neither order nor a cycle can skew them."""
+    step = max(1, rows // size)
+    starts = np.arange(0, rows - step + 1, step)
+    return starts + (starts * 2_654_435_761 >> 16) % step
+
+
+def read_numbers(table: Table, name: str, usual: Decimal | None = None) -> Reading:
+    cells = table.columns[name]
+    if are_plain_numbers(cells):
+        reading = Reading(np.array(cells, np.float64))
+    elif (series := table.series(name)).dtype.is_numeric() or series.dtype == pl.Boolean:
+        reading = Reading(series.cast(pl.Float64).to_numpy())
+    else:
+        reading = _read_written_numbers(table, _texts(series), usual)
+    if not table.options.missing:
+        return reading
+    stated = pl.Series(list(missing.stated(table.options)))
+    marked = np.isin(reading.values, numbers.read_written(stated, ".").to_numpy())
+    return reading._replace(values=np.where(marked, np.nan, reading.values))
+
+
+def are_plain_numbers(cells: Cells) -> bool:
+    """Whether they are JSON numbers or nulls, and none is a whole number that no float can hold."""
+    if not isinstance(cells, list):
+        return False
+    for cell in cells:
+        kind = type(cell)
+        if kind is not float and cell is not None and not (kind is int and -1e308 < cell < 1e308):
+            return False
+    return True
+
+
+def _texts(series: pl.Series) -> pl.Series:
+    if series.dtype.is_nested():
+        return pl.Series(list(map(as_text, series.to_list())), dtype=pl.String)
+    return series.cast(pl.String)
+
+
+def _read_written_numbers(table: Table, texts: pl.Series, usual: Decimal | None) -> Reading:
+    marks = numbers.count_marks(spread_sample(texts, _EVIDENCE_ROWS))
+    decimal, doubt = table.options.decimal or marks.decimal, None
+    if decimal is None and marks.either:
+        decimal = decimal_shown(table) or usual
+        if decimal is None:
+            decimal, doubt = _guess_decimal(table, texts)
+    applied = decimal or usual or "."
+    values = numbers.read_plain(texts, applied)
+    if values.null_count() == texts.null_count():
+        return Reading(values.to_numpy(), _NO_ROWS, decimal, doubt)
+    rows = (values.is_null() & texts.is_not_null()).arg_true()
+    rest = missing.without_markers(texts.gather(rows), table.options)
+    found = pl.select(
+        pl.coalesce(numbers.read_written(rest, applied), numbers.read_plain(rest, "."))
+    ).to_series()
+    unread = rows.filter(found.is_null() & rest.is_not_null()).to_numpy().astype(np.intp)
+    return Reading(values.scatter(rows, found).to_numpy(), unread, decimal, doubt)
+
+
+def decimal_shown(table: Table) -> Decimal | None:
+    """The decimal mark that the table's columns of numbers prove."""
+    if "decimal" not in table.evidence:
+        marks = numbers.count_marks(_first_texts(table))
+        typed = sum(table.series(name).dtype.is_float() for name in table.columns)
+        in_text = table.detected.get("format") == "csv"
+        table.evidence["decimal"] = marks.decimal or ("." if typed and in_text else None)
+    shown: Decimal | None = table.evidence["decimal"]
+    return shown
+
+
+def _first_texts(table: Table) -> pl.Series:
+    heads = [table.series(name).head(_EVIDENCE_ROWS) for name in list(table.columns)[:200]]
+    return pl.concat([pl.Series(dtype=pl.String), *(h for h in heads if h.dtype == pl.String)])
+
+
+def _guess_decimal(table: Table, texts: pl.Series) -> tuple[Decimal, str | None]:
+    """For a column such as 1,250 or 1.250, in a table that gives no other sign."""
+    sample = spread_sample(texts, _EVIDENCE_ROWS)
+    marked = sample.filter(sample.str.contains(r"\d[.,]\d{3}\D*$"))
+    delimiter, example = table.detected.get("delimiter"), marked[0]
+    if "," in example:
+        # Semicolons are what spreadsheets write where the comma is taken by decimals.
+        return "," if delimiter == ";" else ".", None if delimiter == "," else example
+    return ".", example if delimiter in (";", "\t") or len(marked) < len(sample) else None
+
+
+def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Reading:
+    cells = table.columns[name]
+    if isinstance(cells, list) and len(cells) <= FEW_ROWS and set(map(type, cells)) == {str}:
+        order, doubt = _date_order(table, cells, usual)
+        days = [dates.read_date(cell, order or "dmy") for cell in cells]
+        if all(day == day for day in days):
+            return Reading(np.array(days), _NO_ROWS, order, doubt)
+    series = table.series(name)
+    if series.dtype.is_temporal():
+        return Reading(series.cast(pl.Datetime("us")).dt.epoch("us").to_numpy() / 86_400e6)
+    texts = missing.without_markers(_texts(series), table.options)
+    order, doubt = _date_order(
+        table, texts.str.extract(r"^(\S+)").drop_nulls().unique().sort(), usual
+    )
+    values = dates.read_dates(texts, order or "dmy")
+    rows = np.flatnonzero(np.isnan(values) & texts.is_not_null().to_numpy())
+    values[rows] = dates.from_numbers(numbers.read_plain(texts.gather(rows), ".").to_numpy())
+    return Reading(values, rows[np.isnan(values[rows])], order, doubt)
+
+
+def _date_order(
+    table: Table, texts: Any, usual: DateOrder | None
+) -> tuple[DateOrder | None, str | None]:
+    if table.options.date_order:
+        return table.options.date_order, None
+    order, example = dates.order_shown(texts)
+    if order or usual or example is None:
+        return order or usual, None
+    order = dates.order_shown(_first_texts(table).drop_nulls().unique())[0]
+    if order:
+        return order, None
+    # No country writes both a decimal comma and the month first.
+    return "dmy" if decimal_shown(table) == "," else None, example
+
+
+def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
+    """The distinct cells, null among them, and each row's place in that list."""
+    series = table.series(name)
+    series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else _texts(series)
+    places = series.rank("dense").fill_null(0).to_numpy()
+    return [None, *series.drop_nulls().unique().sort()], places
+
+
+def is_missing_level(text: str | None, table: Table) -> bool:
+    marker = (text or "").strip().lower()
+    return marker in missing.ANYWHERE or marker in missing.stated(table.options)
+
+
+def _are_place_codes(levels: list[str]) -> bool:
+    """Among codes of regions or countries, NA is North America or Namibia."""
+    countries = len(levels) > 2 and all(re.fullmatch("[A-Z]{2}", level) for level in levels)
+    return countries or not {"EU", "EMEA", "APAC", "LATAM", "ASIA"}.isdisjoint(levels)
+
+
+def read_levels(table: Table, name: str) -> Levels:
+    cells, places = distinct_cells(table, name)
+    counts = np.bincount(places, minlength=len(cells))
+    texts = [(as_text(cell) or "").strip() for cell in cells]
+    absent = {text for text in texts if is_missing_level(text, table)}
+    if _are_place_codes([text for text in texts if text not in absent]):
+        absent -= {"NA"} - set(table.options.missing)
+    keys = [None if text in absent else category_key(text) for text in texts]
+    totals: dict[str, int] = {}
+    labels: dict[str, Any] = {}
+    for place in np.argsort(-counts, kind="stable").tolist():
+        if (key := keys[place]) is not None:
+            totals[key] = totals.get(key, 0) + int(counts[place])
+            labels.setdefault(key, cells[place] if isinstance(cells[place], bool) else texts[place])
+    ranked = sorted(totals, key=lambda key: (-totals[key], key))
+    code_of = {key: code for code, key in enumerate(ranked)}
+    codes = np.array([-1 if key is None else code_of[key] for key in keys], np.int32)[places]
+    return Levels(codes, ranked, [labels[key] for key in ranked], [totals[key] for key in ranked])
+
+
+def read_texts(table: Table, name: str) -> pl.Series:
+    """Stripped text, with null where it is missing."""
+    texts = _texts(table.series(name)).str.strip_chars()
+    markers = list(missing.ANYWHERE - {"?"} | missing.stated(table.options))
+    return texts.set(texts.str.to_lowercase().is_in(markers).fill_null(False), None)
+
+
+def read_ids(table: Table, name: str) -> Cells:
+    """Whole numbers where the table has numbers, or else text with its leading zeros."""
+    cells = table.columns[name]
+    if isinstance(cells, list) and len(cells) == 1 and _is_plain_id(cells[0]):
+        return cells
+    series = table.series(name)
+    if series.dtype.is_integer():
+        return series
+    if series.dtype.is_float() and ((series % 1 == 0) & (series.abs() < 2**53)).all():
+        return series.cast(pl.Int64)
+    texts = _texts(series).str.strip_chars().str.replace(r"^(\d+)\.0+$", "${1}")
+    return texts.set((texts == "").fill_null(False), None)
+
+
+def _is_plain_id(cell: Any) -> bool:
+    if type(cell) is str:
+        return cell != "" and cell == cell.strip() and ".0" not in cell
+    return type(cell) is int and abs(cell) < 2**63
+
+
+def read_vectors(table: Table, name: str, width: int | None = None) -> Floats:
+    """(rows, width), with NaN across a row that has no vector."""
+    series = table.series(name)
+    if not series.dtype.is_nested():
+        lists = [_as_list(text, name, row) for row, text in enumerate(read_texts(table, name), 1)]
+        series = pl.Series(lists, dtype=pl.List(pl.Float64))
+    lengths = series.list.len().fill_null(0).to_numpy()
+    width = width or int(lengths[np.argmax(lengths > 0)])
+    if len(wrong := np.flatnonzero((lengths != width) & (lengths > 0))):
+        detail = (
+            f"In {quoted(name)}, row {wrong[0] + 1} has {lengths[wrong[0]]} numbers, not {width}."
+        )
+        raise InvalidError("invalid_value", f"{detail} Give every vector the same length.")
+    values = np.full((len(series), width), np.nan)
+    if lengths.any():
+        values[lengths > 0] = series.filter(lengths > 0).list.to_array(width).to_numpy()
+    return values
+
+
+def _as_list(text: str | None, name: str, row: int) -> list[float] | None:
+    try:
+        return None if text is None else [float(value) for value in list.copy(orjson.loads(text))]
+    except (ValueError, TypeError):
+        detail = (
+            f"In {quoted(name)}, row {row} holds {quoted(text)}, which is not a list of numbers."
+        )
+        raise InvalidError("invalid_value", f"{detail} Write it as [0.1, 0.2].") from None
+
+
+def cell_at(table: Table, name: str, row: int) -> str:
+    return quoted(as_text(table.columns[name][int(row)]))
+
+
+def too_large(table: Table, name: str, row: int) -> str:
+    return (
+        f"In {quoted(name)}, row {row + 1} holds {cell_at(table, name, row)}, which is infinite or "
+        f"too large: the limit is {LARGEST:g}. Send null for a missing value, or rescale the "
+        "column."
+    )

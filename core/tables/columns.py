@@ -1,0 +1,224 @@
+"""Giving each column of a table its type and its values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Floats
+from core.errors import InvalidError, Notice, counted, quoted
+from core.kernels.columns import Extent, extent_of
+from core.kernels.encoding import LARGEST
+from core.tables import cells, kinds, missing, numbers
+from core.tables.cells import Levels, Reading
+from core.tables.dates import ambiguous_date
+from core.tables.header import sort_of
+from core.tables.kinds import ColumnType
+from core.tables.table import Table
+
+_SAMPLE_CELLS = 1000
+_SAMPLE_NUMBERS = 4000
+# A column in which this share of the cells are numbers is one of numbers, with some slips.
+_MOSTLY = 0.7
+_FEW_LEVELS = 12
+_ENOUGH_ROWS = 20
+
+
+@dataclass
+class Column:
+    name: str
+    type: ColumnType
+    reading: Reading = field(default_factory=lambda: Reading(np.empty(0)))
+    """Numbers, days or vectors. A category or id that was written in numbers has them too."""
+    levels: Levels | None = None
+    texts: pl.Series | None = None
+    why: str | None = None
+    """The sign by which it was taken for an id."""
+
+    @property
+    def values(self) -> Floats:
+        return self.reading.values
+
+    @cached_property
+    def extent(self) -> Extent:
+        return extent_of(self.values)
+
+    @cached_property
+    def sample(self) -> Floats:
+        """Some of the values that are present."""
+        some: Floats = self.values[cells.sample_rows(len(self.values), _SAMPLE_NUMBERS)]
+        present = some[np.isfinite(some)]
+        return present if 4 * len(present) >= len(some) else self.values[np.isfinite(self.values)]
+
+    @cached_property
+    def absent(self) -> int:
+        if self.levels is not None:
+            return len(self.levels.codes) - sum(self.levels.counts)
+        if self.texts is not None:
+            return self.texts.null_count()
+        if self.type == "vector":
+            return int(np.isnan(self.values).any(axis=1).sum())
+        return len(self.values) - self.extent.count
+
+    @property
+    def constant(self) -> bool:
+        if self.levels is not None:
+            return len(self.levels.keys) < 2
+        if self.texts is not None:
+            return self.texts.drop_nulls().n_unique() < 2
+        if self.type == "vector":
+            return bool((np.fmin.reduce(self.values) == np.fmax.reduce(self.values)).all())
+        return self.extent.least >= self.extent.most
+
+
+def as_type(table: Table, name: str, kind: ColumnType) -> Column:
+    if kind == "category":
+        return Column(name, kind, levels=cells.read_levels(table, name))
+    if kind in ("text", "id"):
+        return Column(name, kind, texts=cells.read_texts(table, name))
+    if kind == "vector":
+        return Column(name, kind, Reading(cells.read_vectors(table, name)))
+    return Column(
+        name, kind, (cells.read_days if kind == "date" else cells.read_numbers)(table, name)
+    )
+
+
+def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
+    """Type a column by its cells and name.
+
+    `interpret` lets numbers be flags or codes. A column that is `wanted` as a feature is no id.
+    """
+    series = table.series(name)
+    if series.dtype.is_numeric():
+        return _of_numbers(table, as_type(table, name, "number"), None, interpret, wanted)
+    if series.dtype != pl.String:
+        plain: ColumnType = "date" if series.dtype.is_temporal() else "category"
+        return as_type(table, name, "vector" if series.dtype.is_nested() else plain)
+    drawn = cells.spread_sample(series, _SAMPLE_CELLS)
+    sample = missing.without_markers(drawn, table.options).drop_nulls()
+    if sample.is_empty() and len(drawn) < series.count():
+        sample = cells.spread_sample(missing.without_markers(series, table.options), _SAMPLE_CELLS)
+    if sample.is_empty():
+        return as_type(table, name, "number")
+    if _mostly_numbers(sample):
+        column = _of_numbers(table, as_type(table, name, "number"), sample, interpret, wanted)
+        if not _has_worded_level(table, column):
+            return column
+    elif np.mean([sort_of(cell) == "date" for cell in cells.spread_sample(sample, 50)]) > _MOSTLY:
+        return as_type(table, name, "date")
+    elif sample.str.contains(r"^\[[-+\d\s.,eE]*\]$").all():
+        return as_type(table, name, "vector")
+    kind, why = kinds.kind_of_words(name, sample)
+    column = as_type(table, name, "category" if kind == "id" and wanted else kind)
+    column.why = why
+    return column
+
+
+def _mostly_numbers(sample: pl.Series) -> bool:
+    if numbers.read_plain(sample, ".").count() > _MOSTLY * len(sample):
+        return True
+    few = cells.spread_sample(sample, 100).str.normalize("NFKC")
+    return sum(map(numbers.looks_like_number, few)) > _MOSTLY * len(few)
+
+
+def _has_worded_level(table: Table, column: Column) -> bool:
+    """As in 1, 2, 3, 4+: a few values, where the one that is no number is no slip."""
+    if column.type == "id" or len(column.reading.unread) < 3:
+        return False
+    worded = table.series(column.name).gather(column.reading.unread)
+    return 2 * worded.n_unique() < len(worded) and len(np.unique(column.sample)) <= _FEW_LEVELS
+
+
+def _of_numbers(
+    table: Table, column: Column, texts: pl.Series | None, interpret: bool, wanted: bool
+) -> Column:
+    name, sample = column.name, column.sample
+    if kinds.number_as_date(name, sample):
+        return as_type(table, name, "date")
+    why = None if wanted else kinds.number_as_id(name, column.values, sample, texts)
+    if why:
+        return Column(name, "id", column.reading, texts=_ids(table, column), why=why)
+    if interpret and _is_coded(column):
+        coded = Table({name: pl.Series(column.values, nan_to_null=True)}, table.n_rows)
+        levels = cells.read_levels(coded, name)
+        if len(levels.keys) <= (_FEW_LEVELS if kinds.names_a_category(name) else 2):
+            labels: list[Any] = [int(float(label)) for label in levels.labels]
+            return Column(name, "category", column.reading, levels._replace(labels=labels))
+    return column
+
+
+def _ids(table: Table, column: Column) -> pl.Series:
+    series = table.series(column.name)
+    return series if series.dtype.is_numeric() else cells.read_texts(table, column.name)
+
+
+def _is_coded(column: Column) -> bool:
+    """Whether whole numbers may be a flag, or codes with no order."""
+    count, least, most, *_ = column.extent
+    if count < _ENOUGH_ROWS or not 0 <= least < most < 1000 or (column.sample % 1).any():
+        return False
+    return kinds.names_a_category(column.name) or (most - least == 1 and least in (0, 1))
+
+
+def mark_places(columns: Mapping[str, Column], stated: Mapping[str, ColumnType]) -> None:
+    """Retype the numbers that are named as coordinates, lie in range, and come in pairs."""
+    found: dict[ColumnType | None, list[Column]] = {"latitude": [], "longitude": []}
+    for column in columns.values():
+        guess = column.type == "number" and column.name not in stated
+        kind = kinds.coordinate_named(column.name) if guess else column.type
+        if kind in found and (not guess or on_the_globe(column.extent, kind)):
+            found[kind].append(column)
+    if len(found["latitude"]) == len(found["longitude"]):
+        for latitude, longitude in zip(found["latitude"], found["longitude"], strict=True):
+            latitude.type, longitude.type = "latitude", "longitude"
+
+
+def on_the_globe(extent: Extent, kind: ColumnType | None) -> bool:
+    low, high = (-90, 90) if kind == "latitude" else (-180, 360)
+    return low <= extent.least and extent.most <= high
+
+
+def check_values(table: Table, column: Column) -> None:
+    """Refuse values that no model could be built on."""
+    if column.type in ("id", "text") or not len(column.values):
+        return
+    if max(-column.extent.least, column.extent.most) > LARGEST:
+        row = int(np.argwhere(np.abs(column.values) > LARGEST)[0, 0])
+        raise InvalidError("value_too_large", cells.too_large(table, column.name, row))
+    if column.type in ("latitude", "longitude") and not on_the_globe(column.extent, column.type):
+        detail = (
+            f"{quoted(column.name)} runs from {column.extent.least:g} to {column.extent.most:g}"
+        )
+        raise InvalidError("invalid_value", f"{detail}, so it is no {column.type}. Send degrees.")
+
+
+def reading_notices(table: Table, column: Column) -> list[Notice]:
+    """What was assumed or passed over in reading the column."""
+    name, (_, unread, convention, doubt) = quoted(column.name), column.reading
+    notices = []
+    if len(unread) and column.type != "id":
+        kind = "date" if column.type == "date" else "number"
+        first = f"{cells.cell_at(table, column.name, unread[0])} in row {unread[0] + 1}"
+        message = f"{name} has {counted(len(unread), 'cell')} with no {kind}, such as {first}."
+        notices.append(Notice(code="unreadable_cells", message=f"{message} They count as missing."))
+    if doubt and column.type == "date":
+        read = "The decimal commas suggest day first." if convention else "It is not used."
+        message = f"In {name}, {quoted(doubt)} could be day or month first. {read}"
+        remedy = "Set `read.date_order` to `dmy` or `mdy`."
+        notices.append(Notice(code="ambiguous_date", message=f"{message} {remedy}"))
+    elif doubt and column.type != "id":
+        message = f"In {name}, the mark in {quoted(doubt)} could set off decimals or thousands."
+        remedy = (
+            f"It was read with '{convention}' as the decimal mark; `read.decimal` changes that."
+        )
+        notices.append(Notice(code="ambiguous_number", message=f"{message} {remedy}"))
+    return notices
+
+
+def require_date_order(column: Column) -> None:
+    """Refuse dates that could be read two ways, where the answer rests on them."""
+    if column.type == "date" and column.reading.doubt and not column.reading.convention:
+        raise ambiguous_date(column.name, column.reading.doubt)

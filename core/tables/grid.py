@@ -1,0 +1,160 @@
+"""From the lines of a file or sheet to a table: even rows, named columns, nothing empty."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+import polars as pl
+
+from core.errors import InvalidError, Notice, counted, listed
+from core.tables.header import HEAD_ROWS, Line, Opening, find_opening, sort_of
+from core.tables.table import ReadOptions, Table, check_width, table_of
+from core.tables.totals import SUMMARY_LABEL, drop_totals_and_notes, row_text
+
+_CHUNK_CELLS = 500_000
+_SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
+
+
+@dataclass
+class Skipped:
+    notes: list[str] = field(default_factory=list)
+    blank_rows: int = 0
+
+
+def not_blank(lines: Iterable[Line], skipped: Skipped) -> Iterator[Line]:
+    for line in lines:
+        if any(map(str.strip, line.cells)):
+            yield line
+        else:
+            skipped.blank_rows += 1
+
+
+def head_of(lines: Iterator[Line]) -> list[Line]:
+    """The first lines, stripped. The rest stay in `lines`."""
+    head = []
+    for number, cells in islice(lines, HEAD_ROWS):
+        check_width(len(cells))
+        head.append(Line(number, [cell.strip() for cell in cells]))
+    return head
+
+
+def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: str) -> Table:
+    skipped = Skipped()
+    lines = not_blank(all_lines, skipped)
+    head = head_of(lines)
+    if not head:
+        return table_of(None, [], source)
+    opening = find_opening(head, options.header)
+    body = chain((line for line in head if line.number >= opening.body_start), lines)
+    rows, width = _even_rows(body, opening, skipped.notes), body_width(opening)
+    schema = {str(place): pl.String for place in range(width)}
+    chunks = [pl.DataFrame(schema=schema)]
+    while chunk := list(islice(rows, max(1, _CHUNK_CELLS // width))):
+        chunks.append(
+            pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema)
+        )
+    frame = pl.concat(chunks, rechunk=True).select(pl.when(pl.all() != "").then(pl.all()))
+    return table_from_body(frame, opening, options, source, skipped)
+
+
+def body_width(opening: Opening) -> int:
+    return max(opening.width, _extent(opening.header.cells) if opening.header else 0)
+
+
+def _extent(cells: list[str]) -> int:
+    return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _even_rows(lines: Iterable[Line], opening: Opening, notes: list[str]) -> Iterator[list[str]]:
+    """Rows of one width. A line may lack or add only cells that are empty and have no name."""
+    width = body_width(opening)
+    least = _extent(opening.header.cells) if opening.header else width
+    lone: Line | None = None
+    for line in lines:
+        cells = line.cells
+        if len(cells) < least and _is_note(line):
+            lone = lone or (None if cells[0].startswith(("#", "```")) else line)
+            notes.append(line.text)
+            continue
+        if lone or len(cells) < least or (len(cells) > width and _extent(cells) > width):
+            number, count = (lone or line).number, len((lone or line).cells)
+            detail = (
+                f"The row on line {number} has {counted(count, 'cell')}, and the table has {width} "
+                "columns. Mend that row, put quotes around text that holds the separator, "
+                "or set `read.delimiter` or `read.header`."
+            )
+            raise InvalidError("ragged_row", detail)
+        yield cells if len(cells) == width else (cells + [""] * width)[:width]
+
+
+def _is_note(line: Line) -> bool:
+    first = line.cells[0].strip()
+    if first.startswith("#") or SUMMARY_LABEL.fullmatch(first):
+        return True
+    return sort_of(first) == "word" and (
+        len(line.filled) == 1 or first.partition(" ")[0].endswith(":")
+    )
+
+
+def table_from_body(
+    frame: pl.DataFrame, opening: Opening, options: ReadOptions, source: str, skipped: Skipped
+) -> Table:
+    names = _names(opening, frame)
+    frame = _without_inner_rows(frame, names, skipped.notes)
+    kept = [at for at, cells in enumerate(frame) if (names and names[at]) or cells.count()]
+    table = table_of(
+        None if names is None else [names[at] or f"x{place}" for place, at in enumerate(kept)],
+        [frame.to_series(at) for at in kept],
+        source,
+    )
+    table.options = options
+    table.detected |= {
+        "header": opening.header.number if opening.header else False,
+        "blank_rows": skipped.blank_rows,
+        "empty_columns": frame.width - len(kept),
+    }
+    notes = [line.text for line in opening.skipped] + skipped.notes + drop_totals_and_notes(table)
+    if notes:
+        message = f"Skipped {counted(len(notes), 'line')} that held no data: {listed(notes, 5)}."
+        table.notices.append(Notice(code="skipped_lines", message=message))
+    if names is None and options.header is None:
+        message = (
+            "The first row looks like data, so the columns are named x0, x1 and so on. "
+            "If it is a header, set `read.header` to true."
+        )
+        table.notices.append(Notice(code="no_header", message=message))
+    return table
+
+
+def _names(opening: Opening, frame: pl.DataFrame) -> list[str] | None:
+    if opening.header is None:
+        return None
+    names = [" ".join(cell.split()) for cell in opening.header.cells[: frame.width]]
+    unnamed = frame[:, len(names) :]
+    if not any(cells.count() for cells in unnamed):
+        return names + [""] * unnamed.width
+    first = frame.to_series(0)
+    if unnamed.width == 1 and first.is_unique().all() and not unnamed.to_series().has_nulls():
+        return ["", *names]  # R writes row names with no header above them.
+    detail = f"The header on line {opening.header.number} has {len(names)} names, and the rows have"
+    remedy = "Name every column, or set `read.delimiter` or `read.header`."
+    raise InvalidError("ragged_row", f"{detail} {frame.width} cells. {remedy}")
+
+
+def _without_inner_rows(
+    frame: pl.DataFrame, names: list[str] | None, notes: list[str]
+) -> pl.DataFrame:
+    """Leave out subtotals, and the header where joined files repeat it."""
+    texts = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+    tests = [pl.nth(at).str.contains(_SUBTOTAL) for at in texts[:2]]
+    if names and len(texts) == frame.width > 1:
+        tests.append(
+            pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names[:20]) if name)
+        )
+    if not tests:
+        return frame
+    inner = frame.select(pl.any_horizontal(tests).fill_null(False)).to_series()
+    if not inner.any():
+        return frame
+    notes += [row_text(row) for row in frame.filter(inner).rows()]
+    return frame.filter(~inner)

@@ -1,0 +1,169 @@
+"""Where a table begins in a file or sheet that may open with titles, notes or units."""
+
+import re
+from itertools import pairwise
+from math import isnan
+from statistics import median_high
+from typing import Literal, NamedTuple
+
+from core.errors import InvalidError
+from core.tables.dates import read_date
+from core.tables.missing import AMONG_VALUES
+from core.tables.numbers import looks_like_number
+
+HEAD_ROWS = 60
+Sort = Literal["blank", "number", "date", "word"]
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\d\s]\S{0,7}")
+_NOTE = re.compile(r"# |##|//|```|sep=|.*:$")
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.filled)
+
+
+class Opening(NamedTuple):
+    header: Line | None
+    skipped: list[Line]
+    body_start: int
+    """The first line that may hold data."""
+    width: int
+
+
+def sort_of(cell: str) -> Sort:
+    if cell.lower() in AMONG_VALUES:
+        return "blank"
+    if len(cell) <= 64 and looks_like_number(cell):
+        return "number"
+    return "word" if isnan(read_date(cell, "dmy")) and isnan(read_date(cell, "mdy")) else "date"
+
+
+def find_opening(head: list[Line], stated: int | bool | None) -> Opening:
+    """`head` is the first lines that are not blank, with stripped cells."""
+    later = head[len(head) // 2 :]
+    sample = later[:12]
+    width = median_high(len(line.cells) for line in later)
+    sorts = _column_sorts(sample, width)
+    header = _stated_header(head, stated) if stated and stated is not True else None
+    if header is None:
+        usual = median_high(len(line.filled) for line in later)
+        full = [line for line in head if _is_full(line, usual, width)] or head
+        header = full[0] if stated else None if stated is not None else _header(full, later, sorts)
+        if header is None:
+            start = next(
+                line for line in head if line is full[0] or _holds_values(line, sorts, width)
+            )
+            return Opening(None, head[: head.index(start)], start.number, width)
+    place = head.index(header)
+    skipped, below = head[:place], head[place + 1 : place + 2]
+    if below and len(head) > place + 3 and _is_units(below[0], sorts):
+        return Opening(header, skipped + below, below[0].number + 1, width)
+    return Opening(header, skipped, header.number + 1, width)
+
+
+def _stated_header(head: list[Line], number: int) -> Line:
+    for line in head:
+        if line.number == number:
+            return line
+    detail = f"`read.header` is {number}, and that line is blank or too far down."
+    raise InvalidError("invalid_option", f"{detail} Count lines from 1.")
+
+
+def _column_sorts(lines: list[Line], width: int) -> dict[int, Sort]:
+    """The columns that hold mostly numbers or mostly dates."""
+    sorts: dict[int, Sort] = {}
+    for column in range(width):
+        found = [sort_of(line.cells[column]) for line in lines if column < len(line.cells)]
+        for sort in ("number", "date"):
+            if 2 * found.count(sort) > len(found) - found.count("blank"):
+                sorts[column] = sort
+    return sorts
+
+
+def _is_full(line: Line, usual: int, width: int) -> bool:
+    filled = line.filled
+    if _NOTE.match(filled[0]) and len(filled) < max(width, 2):
+        return False
+    unnamed_index = not line.cells[0] and len(filled) == usual - 1
+    return 2 * len(filled) > usual or unnamed_index
+
+
+def _matches(line: Line, sorts: dict[int, Sort]) -> list[bool]:
+    """For each of the line's values in a column of numbers or dates: is it of that sort?"""
+    found = [(sort_of(line.cells[at]), sort) for at, sort in sorts.items() if at < len(line.cells)]
+    return [mine == wanted for mine, wanted in found if mine != "blank"]
+
+
+def _holds_values(line: Line, sorts: dict[int, Sort], width: int) -> bool:
+    matches = _matches(line, sorts)
+    return (
+        len(line.cells) == width
+        and not _NOTE.match(line.filled[0])
+        and matches.count(True) > matches.count(False)
+    )
+
+
+def _header(full: list[Line], later: list[Line], sorts: dict[int, Sort]) -> Line | None:
+    first = full[0]
+    if not sorts:
+        return None if _repeats_below(first, full[1:]) else first
+    above: list[Line] = []
+    for line in full:
+        matches = _matches(line, sorts)
+        if any(matches) and (above or all(matches)):
+            break
+        above.append(line)
+    if not any(False in _matches(line, sorts) for line in above):
+        return first if _counts_up(first, later, sorts) or _names_unknown(first, full) else None
+    return max(above, key=lambda line: (len(set(line.filled)), -line.number))
+
+
+def _repeats_below(line: Line, others: list[Line]) -> bool:
+    others = [other for other in others if other.cells != line.cells]
+    seen = [
+        any(other.cells[at : at + 1] == [cell] for other in others)
+        for at, cell in enumerate(line.cells)
+    ]
+    return 2 * sum(seen) >= len(seen)
+
+
+def _names_unknown(line: Line, full: list[Line]) -> bool:
+    """A line of words with none over the numbers, as when those columns have no names."""
+    sorts = {sort_of(cell) for cell in line.cells}
+    return sorts == {"word", "blank"} and not _repeats_below(line, full[1:]) and "" in line.cells
+
+
+def _counts_up(line: Line, later: list[Line], sorts: dict[int, Sort]) -> bool:
+    """Whether the line's numbers are names: years, or the 0, 1, 2 that pandas writes."""
+    places = [at for at, cell in enumerate(line.cells) if cell and sorts.get(at) == "number"]
+    if line in later or not all(line.cells[at].isdecimal() for at in places) or len(places) < 2:
+        return False
+    numbers = [int(line.cells[at]) for at in places]
+    steps = {after - before for before, after in pairwise(numbers)}
+    if len(steps) > 1 or min(steps) < 1:
+        return False
+    below = [other.cells[at] for other in later for at in places if at < len(other.cells)]
+    fractions = sum(not cell.lstrip("-").isdecimal() for cell in below if cell)
+    if numbers[0] >= 1900 and numbers[-1] <= 2100:
+        return 2 * sum(cell.isdecimal() and 1900 <= int(cell) <= 2100 for cell in below) < len(
+            below
+        )
+    return 2 * fractions > len(below) or (numbers[0] == 0 and len(numbers) >= 5 and steps == {1})
+
+
+def _is_units(line: Line, sorts: dict[int, Sort]) -> bool:
+    over_values = [cell for at, cell in enumerate(line.cells) if cell and at in sorts]
+    elsewhere = [cell for at, cell in enumerate(line.cells) if cell and at not in sorts]
+    return (
+        any(cell == "-" or sort_of(cell) == "word" for cell in over_values)
+        and all(_UNIT.fullmatch(cell) and sort_of(cell) != "number" for cell in over_values)
+        and all(cell[0] in "([-" for cell in elsewhere)
+    )

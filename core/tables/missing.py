@@ -1,0 +1,43 @@
+"""The ways that people and programs write "no value"."""
+
+import polars as pl
+
+from core.tables.table import ReadOptions, as_text
+
+_SPREADSHEET_ERRORS = [
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("#nv", "#wert!", "#bezug!", "#n/d", "#valeur!", "#¡div/0!", "#¡valor!", "#n/a n/a"),
+]
+ANYWHERE = frozenset(
+    [
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "nat",
+        "null",
+        "(null)",
+        "<na>",
+        "\\n",
+        "?",
+        *_SPREADSHEET_ERRORS,
+    ]
+)
+# In a column of words these can be answers: a discount band of "None", a grade of "-".
+AMONG_VALUES = ANYWHERE | {
+    *("none", "nil", "missing", "unknown", "undefined", "(blank)", "nd", "n.d.", "n/d", "k.a."),
+    *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", ":", "*", "**", "***", "****"),
+    *("-nan", "无", "缺失", "未知"),
+}
+
+
+def stated(options: ReadOptions) -> set[str]:
+    return {str(as_text(marker)).strip().lower() for marker in options.missing}
+
+
+def without_markers(texts: pl.Series, options: ReadOptions) -> pl.Series:
+    """The stripped cells of a column of numbers or dates, with null for each marker."""
+    stripped = texts.str.strip_chars()
+    marked = stripped.str.to_lowercase().is_in(list(AMONG_VALUES | stated(options)))
+    return stripped.set(marked.fill_null(False), None)

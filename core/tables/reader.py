@@ -1,0 +1,57 @@
+"""The one way from bytes to a table. The content decides the format."""
+
+import gzip
+import io
+import zlib
+
+from core.errors import TooLargeError, UnreadableError
+from core.tables.binary import read_frame, read_npy
+from core.tables.delimited import read_delimited, to_utf8
+from core.tables.records import is_json, parse_json, table_from_json
+from core.tables.sheets import read_workbook
+from core.tables.table import DETECT, ReadOptions, Table
+
+MAX_BYTES = 1 << 30
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_FRAMES = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow_stream"}
+
+
+def unpacked(content: bytes, max_bytes: int) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(max_bytes + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        detail = f"The gzip content cannot be read: {error}. Send the whole file."
+        raise UnreadableError("invalid_gzip", detail) from None
+    if len(content) > max_bytes:
+        detail = f"The content unpacks to more than {max_bytes:,} bytes. Send fewer rows."
+        raise TooLargeError("too_large", detail)
+    return content
+
+
+def read_table(content: bytes, options: ReadOptions = DETECT, max_bytes: int = MAX_BYTES) -> Table:
+    table = _by_format(unpacked(content, max_bytes), options, max_bytes)
+    table.options = options
+    return table
+
+
+def _by_format(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
+    if content.startswith(b"\x93NUMPY"):
+        return read_npy(content)
+    if content.startswith(_WORKBOOKS):
+        return read_workbook(content, options, max_bytes)
+    for magic, source in _FRAMES.items():
+        if content.startswith(magic):
+            return read_frame(content, source)
+    text, encoding = to_utf8(content, options.encoding)
+    table = _read_json(text) if is_json(text) else read_delimited(text, options)
+    table.detected["encoding"] = encoding
+    return table
+
+
+def _read_json(text: bytes) -> Table:
+    value = parse_json(text)
+    if isinstance(value, dict) and isinstance(value.get("data"), list | dict):
+        return table_from_json(value["data"], value.get("columns"))
+    return table_from_json(value)

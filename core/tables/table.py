@@ -1,0 +1,134 @@
+"""A table as it was sent: named columns of cells that have no type yet."""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import orjson
+import polars as pl
+from pydantic import Field, StrictInt
+
+from core.errors import InvalidError, Notice, TooLargeError, listed, quoted, suggestion
+from core.plain import DigitsAsInt, OneOrMore, Options
+from core.tables.names import header_key
+
+Cells = list[Any] | pl.Series
+"""JSON stays in lists, because for one row any polars call costs more than the prediction."""
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+MAX_COLUMNS = 20_000
+NUMBER_TYPES = frozenset({int, float, type(None)})
+_COULD_BE_GROUPED = re.compile(r"-?\d{1,3}\.\d{3}")
+
+
+class ReadOptions(Options):
+    """Overrides for what is otherwise detected."""
+
+    encoding: str | None = Field(None, description="Any Python codec, such as `cp1250`.")
+    delimiter: str | None = Field(None, description="One character, or `tab`.")
+    decimal: Decimal | None = None
+    header: Annotated[Annotated[StrictInt, Field(ge=0)] | bool | None, DigitsAsInt] = Field(
+        None, description="The header's line, counted from 1, or `false` for none."
+    )
+    sheet: str | StrictInt | None = Field(None, description="A name, or a position from 1.")
+    date_order: DateOrder | None = None
+    missing: Annotated[list[str | float], OneOrMore] = Field(
+        [], description="More values that mean a missing cell, such as -999."
+    )
+
+
+DETECT = ReadOptions()
+
+
+@dataclass(slots=True)
+class Table:
+    columns: dict[str, Cells]
+    n_rows: int
+    named: bool = True
+    """False where the rows carried no names, and the columns are `x0`, `x1` and so on."""
+    options: ReadOptions = DETECT
+    detected: dict[str, Any] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    evidence: dict[str, Any] = field(default_factory=dict)
+    """What all the columns together show of the file's conventions, once it was needed."""
+
+    def find(self, name: str) -> str | None:
+        """The header that is `name`, or differs from it only in case, spacing or Unicode form."""
+        if name in self.columns:
+            return name
+        key = header_key(name)
+        matches = [header for header in self.columns if header_key(header) == key]
+        if len(matches) > 1:
+            detail = f"{quoted(name)} could be any of the columns {listed(matches)}. Rename them."
+            raise InvalidError("duplicate_column", detail)
+        return matches[0] if matches else None
+
+    def require(self, name: str, option: str) -> str:
+        found = self.find(name)
+        if found is None:
+            detail = f"`{option}` names the column {quoted(name)}, which the table lacks."
+            raise InvalidError("unknown_column", f"{detail} {suggestion(name, self.columns)}")
+        return found
+
+    def series(self, name: str) -> pl.Series:
+        cells = self.columns[name]
+        return cells if isinstance(cells, pl.Series) else as_series(cells)
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame({name: self.series(name) for name in self.columns})
+
+
+def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str) -> Table:
+    check_width(len(columns))
+    headers = [f"x{place}" for place in range(len(columns))] if names is None else names
+    by_name = dict(zip(headers, columns, strict=True))
+    if len(by_name) < len(columns):
+        repeated = listed(name for name, count in Counter(headers).items() if count > 1)
+        detail = f"More than one column is named {repeated}. Give each column its own name."
+        raise InvalidError("duplicate_column", detail)
+    n_rows = len(columns[0]) if columns else 0
+    return Table(by_name, n_rows, names is not None, detected={"format": source})
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        detail = f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}."
+        raise TooLargeError("too_many_columns", f"{detail} Send fewer, or use a vector column.")
+
+
+def as_series(cells: Sequence[Any]) -> pl.Series:
+    """Python values as one column: of their own type if they share one, or else as text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {int} and all(abs(end) < 2**63 for end in _ends(cells)):
+        return pl.Series(cells, dtype=pl.Int64)
+    if float in kinds and kinds <= NUMBER_TYPES and all(abs(end) < 2**63 for end in _ends(cells)):
+        return pl.Series(np.array(cells, np.float64), nan_to_null=True)
+    if kinds == {bool}:
+        return pl.Series(cells, dtype=pl.Boolean)
+    if kinds == {list} and all(NUMBER_TYPES.issuperset(map(type, cell)) for cell in cells if cell):
+        return pl.Series(cells, dtype=pl.List(pl.Float64), strict=False)
+    return pl.Series(cells if kinds == {str} else list(map(as_text, cells)), dtype=pl.String)
+
+
+def _ends(cells: Iterable[Any]) -> tuple[int, ...]:
+    whole = [cell for cell in cells if type(cell) is int]
+    return (min(whole), max(whole)) if whole else ()
+
+
+def as_text(cell: Any) -> str | None:
+    """A typed cell in a spelling that reads back as the same value under any convention."""
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        text = str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
+        return text + "0" if _COULD_BE_GROUPED.fullmatch(text) else text
+    if isinstance(cell, datetime.timedelta):
+        return as_text(cell / datetime.timedelta(days=1))
+    if isinstance(cell, list | dict):
+        return orjson.dumps(cell, default=str).decode()
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)

@@ -1,0 +1,194 @@
+"""Choosing k.
+
+The most clusters that all stand apart, where some do. Otherwise the best-separated split into 3
+to 8 segments that survives resampling, leaves none tiny, and is no copy of a column.
+"""
+
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from core.errors import Notice
+from core.evaluation.scan import Scan
+from core.evaluation.structure import beats_a_flat_cloud, valleys
+from core.segments.cautions import copies
+from core.space import Space
+
+Structure = Literal["strong", "weak", "none"]
+
+SAMPLE_ROWS = 5000
+WIDEST_K = 120
+_FIRST_K = 10
+_ROWS_PER_CLUSTER = 8
+_STRONG = 0.5
+_SEGMENTS = range(3, 9)
+_STABLE = 0.8
+_FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
+_VALLEY, _SURE_VALLEY = 2.0, 4.0
+_BEND, _SHARP_BEND = 1.5, 3.0
+_FEW_VALUES = 12
+
+
+class Choice(NamedTuple):
+    k: int
+    structure: Structure
+    reason: str
+    alternatives: list[int]
+    tried: list[int]
+    notices: list[Notice]
+
+
+def choose_k(space: Space, seed: int, k_min: int = 2, k_max: int | None = None) -> Choice:
+    return _Chooser(space, seed, k_min, k_max).choose()
+
+
+class _Chooser:
+    def __init__(self, space: Space, seed: int, k_min: int, k_max: int | None) -> None:
+        self.space, self.k_min, self.k_max = space, k_min, k_max
+        self.sampled, points, weights = space.sample(max(SAMPLE_ROWS, 4 * (k_max or k_min)), seed)
+        self.scan = Scan(points, weights, space.metric, seed)
+        self.notices: list[Notice] = []
+
+    def choose(self) -> Choice:
+        ks = self._ks()
+        if not ks:
+            k = max(self.k_min, min(2, len(np.unique(self.scan.points, axis=0))))
+            return Choice(
+                k, "none", "The rows are too few to compare values of k.", [], [k], self.notices
+            )
+        usable = [k for k in ks if self._usable(k)] or ks
+        ranked = sorted(usable, key=self.scan.silhouette, reverse=True)
+        if natural := self._natural(ranked):
+            k = natural
+            reason = f"{k} clusters stand apart from one another, and no larger number does."
+        else:
+            k, reason = self._actionable(ranked)
+        structure = self._structure(k, ks)
+        if structure == "none":
+            message = (
+                "The rows form one cloud, with no sign of separate groups: clusters are cuts of it."
+            )
+            self.notices.append(Notice(code="no_structure", message=message))
+            k, reason = (1, message) if self.k_min == 1 else (k, f"{message} {reason}")
+        alternatives = [other for other in ranked if other != k][:3]
+        return Choice(k, structure, reason, alternatives, ks, self.notices)
+
+    def _ks(self) -> list[int]:
+        scan, low = self.scan, max(2, self.k_min)
+        wanted = self.k_max or max(
+            low + 3, min(WIDEST_K, max(4, len(scan.points) // _ROWS_PER_CLUSTER))
+        )
+        high = scan.most_clusters(wanted)
+        if self.k_max and high < self.k_max:
+            message = (
+                f"`k_max` was cut from {self.k_max} to {max(high, 1)}, which is all that the rows "
+                "allow."
+            )
+            self.notices.append(Notice(code="k_max_cut", message=message))
+        ks = list(range(low, (high if self.k_max else min(high, max(_FIRST_K, low + 3))) + 1))
+        if ks:
+            scan.prepare(ks)
+        if ks and ks[-1] < high and (not self._is_customer_like or self._usable(ks[-1])):
+            ks += self._widened(ks, high)
+        return sorted(set(ks))
+
+    def _widened(self, ks: list[int], high: int) -> list[int]:
+        """Probe ever larger k, then close in on the best silhouette among those."""
+        score, probes = self.scan.silhouette, [ks[-1]]
+        while probes[-1] < high and (not self._is_customer_like or self._usable(probes[-1])):
+            probes.append(min(high, probes[-1] * 3 // 2))
+            if score(probes[-1]) < 0.8 * max(map(score, ks + probes)):
+                break
+        while True:
+            best = max(probes, key=score)
+            if score(best) < 0.8 * max(map(score, ks)):
+                return probes
+            below = max((k for k in probes if k < best), default=best)
+            above = min((k for k in probes if k > best), default=best)
+            fresh = {(below + best) // 2, (best + above + 1) // 2} - set(probes)
+            if not fresh:
+                break
+            self.scan.prepare(sorted(fresh))
+            probes += fresh
+        if best == WIDEST_K and score(best) >= max(map(score, ks)):
+            message = (
+                f"The scores still rose at k={WIDEST_K}, where the search stops. Set `k_max` to "
+                "go on."
+            )
+            self.notices.append(Notice(code="k_at_cap", message=message))
+        return probes + list(range(max(ks[0], best - 2), min(high, best + 2) + 1))
+
+    @cached_property
+    def _is_customer_like(self) -> bool:
+        """Flags, counts and long tails leave gaps between rows that are no groups to act on."""
+        selection = self.space.selection
+        logged = any("log" in steps for steps in self.space.prepared.notes.values())
+        coarse = any(
+            column.levels
+            or (
+                len(column.sample) > 4 * _FEW_VALUES
+                and len(np.unique(column.sample)) <= _FEW_VALUES
+            )
+            for column in selection.used
+            if column.type in ("number", "category")
+        )
+        return logged or (coarse and not selection.one_scale)
+
+    def _usable(self, k: int) -> bool:
+        if self._is_customer_like and self.scan.smallest_share(k) < _LEAST_SHARE:
+            return False
+        used, labels = self.space.selection.used, self.scan.solution(k).labels
+        flags = [
+            c.levels.codes[self.sampled] for c in used if c.levels and len(c.levels.keys) == k == 2
+        ]
+        return (
+            len(labels) < 30 or len(used) == 1 or not any(copies(codes, labels) for codes in flags)
+        )
+
+    def _natural(self, ranked: list[int]) -> int | None:
+        scan = self.scan
+        for k in sorted(ranked, reverse=True):
+            score = scan.silhouette(k)
+            if score < 0.6 * scan.silhouette(ranked[0]) or (
+                self._is_customer_like and score < _STRONG
+            ):
+                continue
+            if k != ranked[0] and ((k > _FIRST_K and k not in ranked[:5]) or scan.bend(k) < _BEND):
+                continue
+            best = k == ranked[0] and (score >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND))
+            apart = best or valleys(scan.points, scan.solution(k)).min() >= _VALLEY
+            if apart and (
+                not self._is_customer_like
+                or len(scan.points) < 30
+                or scan.stability(k)[0] >= _STABLE
+            ):
+                return k
+        return None
+
+    def _actionable(self, ranked: list[int]) -> tuple[int, str]:
+        scan = self.scan
+        fair = [k for k in ranked if scan.smallest_share(k) >= _FAIR_SHARE]
+        segments = [k for k in fair if k in _SEGMENTS]
+        others = [k for k in ranked if k not in segments and k <= max(_FIRST_K, min(ranked))]
+        for k in segments + sorted(others, key=lambda k: k == 2):
+            stability, error = scan.stability(k)
+            if stability - error >= _STABLE:
+                return k, (
+                    f"Of the splits that survive resampling, {k} segments are the best separated "
+                    f"(silhouette {scan.silhouette(k):.2f}, bootstrap ARI {stability:.2f})."
+                )
+        k = max(segments + others, key=lambda k: scan.stability(k)[0])
+        reason = (
+            f"No k is clearly stable; {k} changes least on resampling (bootstrap ARI "
+            f"{scan.stability(k)[0]:.2f})."
+        )
+        self.notices.append(Notice(code="unstable_clusters", message=reason))
+        return k, reason
+
+    def _structure(self, k: int, ks: list[int]) -> Structure:
+        scan, few = self.scan, sorted({k, *ks[:4]})
+        real = any(valleys(scan.points, scan.solution(n)).max() >= _SURE_VALLEY for n in few)
+        if not (real or beats_a_flat_cloud(scan, few)):
+            return "none"
+        return "strong" if scan.silhouette(k) >= _STRONG else "weak"

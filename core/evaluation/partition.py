@@ -1,0 +1,55 @@
+"""Labelled rows, with what every internal metric needs of them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import UNWEIGHTED, Array, Floats, Labels, or_none
+from core.distance import Metric
+from core.kernels.distances import add_offsets, to_own_centre
+from core.kernels.precision import Centred, centred
+from core.kernels.swaps import group_rows
+
+
+class Partition:
+    """`labels` run from 0 to k - 1, with none unused and no noise."""
+
+    def __init__(self, points: Floats, labels: Labels, metric: Metric) -> None:
+        self.points, self.labels, self.metric = points, labels, metric
+        self.sizes: Array = np.bincount(labels)
+        self.k = len(self.sizes)
+
+    @cached_property
+    def grouping(self) -> tuple[Array, Array]:
+        """Row numbers in order of label, and where each label begins."""
+        return group_rows(self.labels, self.k)
+
+    def means(self, weights: Floats = UNWEIGHTED) -> Floats:
+        order, bounds = self.grouping
+        origins = self.points[order[bounds[:-1]]]
+        sums = np.zeros((self.k, self.points.shape[1]))
+        add_offsets(self.points, weights, self.labels, origins, sums)
+        masses = np.bincount(self.labels, or_none(weights))
+        means: Floats = origins + sums / np.maximum(masses, 1e-300)[:, None]
+        return means
+
+    def gaps_to(self, centres: Floats) -> Floats:
+        """Each row's squared distance to its own cluster's centre."""
+        gaps = np.empty(len(self.points))
+        to_own_centre(self.points, centres, self.labels, gaps)
+        return gaps
+
+    @cached_property
+    def centres(self) -> Floats:
+        return self.means()
+
+    @cached_property
+    def gaps(self) -> Floats:
+        return self.gaps_to(self.centres)
+
+    @cached_property
+    def narrowed(self) -> Centred:
+        narrowed = centred(self.points)
+        return (
+            narrowed if narrowed.resolves(self.gaps.mean()) else centred(self.points, precise=True)
+        )

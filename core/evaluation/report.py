@@ -1,0 +1,184 @@
+"""Scoring a clustering, whether a model's or one made elsewhere."""
+
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import NOISE, UNWEIGHTED, Floats, Labels, weights_of
+from core.distance import Metric
+from core.errors import InvalidError, Notice, counted, quoted
+from core.evaluation import external
+from core.evaluation.partition import Partition
+from core.evaluation.scores import Scores
+from core.model import Model
+from core.options import MAX_K, SpaceOptions
+from core.plain import Name, OneOrMore, Plain
+from core.preprocessing.selection import read_weights
+from core.preprocessing.sources import Findings
+from core.space import space_of
+from core.summary import Estimate
+from core.tables.cells import read_levels
+from core.tables.table import Table, as_series
+
+Internal = Literal["inertia", "silhouette", "calinski_harabasz", "davies_bouldin"]
+External = Literal["ari", "ami", "nmi", "mutual_info", "homogeneity", "completeness", "v_measure"]
+_INTERNAL, _EXTERNAL = get_args(Internal), get_args(External)
+
+
+class EvaluateOptions(SpaceOptions):
+    labels: list[Any] | None = Field(None, description="A cluster for each row; -1 is noise.")
+    label_column: Name | None = None
+    true_labels: list[Any] | None = Field(None, description="Known classes to compare with.")
+    true_label_column: Name | None = None
+    metrics: Annotated[list[Literal[Internal, External]], OneOrMore] | None = Field(
+        None, description="By default, all that apply."
+    )
+    exact: bool = Field(False, description="Never sample the silhouette, however long it takes.")
+
+
+class ClusterScore(Plain):
+    id: int | str
+    size: int
+    silhouette: float | None = None
+
+
+class Evaluation(Plain):
+    n_rows: int
+    n_noise: int
+    metrics: dict[str, float | None] = Field(description="Null where undefined, with a warning.")
+    estimated: dict[str, Estimate]
+    clusters: list[ClusterScore]
+    contingency: dict[str, Any] | None
+    warnings: list[Notice]
+
+
+class Clustered(NamedTuple):
+    points: Floats
+    weights: Floats
+    metric: Metric
+    labels: Labels
+    """Places in `ids`, or -1."""
+    ids: list[Any]
+    notices: list[Notice]
+
+
+def evaluate_model(
+    model: Model, table: Table, options: EvaluateOptions, labels: Labels | None = None
+) -> Evaluation:
+    """Score the model's clusters on `table`. With the fitted rows come their `labels`."""
+    fixed = {*SpaceOptions.model_fields, "labels", "label_column"} - {"read", "seed"}
+    if given := sorted(options.model_dump(include=fixed, exclude_defaults=True)):
+        detail = f"`{given[0]}` is for a clustering made elsewhere: a model has its own."
+        raise InvalidError("conflicting_options", f"{detail} Leave out either that or `model_id`.")
+    findings = Findings(lenient=labels is not None)
+    encoded = model.encode(table, findings)
+    if labels is None:
+        labels = model.assign(encoded, findings).labels
+    else:
+        findings.notices.clear()
+    weight_column = model.summary.config["weight_column"]
+    weighted = weight_column is not None and table.find(weight_column)
+    weights = read_weights(table, weight_column) if weighted else UNWEIGHTED
+    ids = list(range(int(labels.max()) + 1))
+    return _score(
+        Clustered(encoded.points, weights, model.labeller.metric, labels, ids, findings.notices),
+        table,
+        options,
+    )
+
+
+def evaluate_labels(table: Table, options: EvaluateOptions) -> Evaluation:
+    found = _labels(table, options.labels, options.label_column, "label")
+    if found is None:
+        raise InvalidError(
+            "missing_option",
+            "Say which clusters to score: send `model_id`, `labels` or `label_column`.",
+        )
+    labels, ids = found
+    if NOISE in ids:
+        labels = np.where(labels == ids.index(NOISE), np.int32(NOISE), labels)
+    named = {"label_column": options.label_column, "true_label_column": options.true_label_column}
+    space = space_of(
+        table, options, tuple(table.require(name, option) for option, name in named.items() if name)
+    )
+    points, kept, _ = space.prepared.encoded
+    labels = np.where(kept, labels, np.int32(NOISE))
+    return _score(
+        Clustered(points, space.selection.weights, space.metric, labels, ids, space.notices),
+        table,
+        options,
+    )
+
+
+def _labels(
+    table: Table, values: list[Any] | None, column: str | None, stem: str
+) -> tuple[Labels, list[Any]] | None:
+    """Each row's place among the sorted labels, or -1 if it has none, and those labels."""
+    if values is not None and column is not None:
+        raise InvalidError("conflicting_options", f"Send `{stem}s` or `{stem}_column`, not both.")
+    if values is not None and len(values) != table.n_rows:
+        detail = (
+            f"`{stem}s` has {counted(len(values), 'value')}, and the table has "
+            f"{counted(table.n_rows, 'row')}."
+        )
+        raise InvalidError("invalid_option", f"{detail} Give one for each row.")
+    if values is not None:
+        levels = read_levels(Table({stem: as_series(values)}, len(values)), stem)
+    elif column is not None:
+        levels = read_levels(table, table.require(column, f"{stem}_column"))
+    else:
+        return None
+    if len(levels.keys) > MAX_K:
+        detail = f"There are {len(levels.keys):,} different {stem}s, and the limit is {MAX_K:,}."
+        raise InvalidError("invalid_option", f"{detail} Check that they are not ids.")
+    names = [
+        int(key) if key.removeprefix("-").isdecimal() and len(key) < 16 else str(label)
+        for key, label in zip(levels.keys, levels.labels, strict=True)
+    ]
+    order = sorted(range(len(names)), key=lambda code: (isinstance(names[code], str), names[code]))
+    return np.append(np.argsort(order), -1).astype(np.int32)[levels.codes], [
+        names[code] for code in order
+    ]
+
+
+def _score(clustered: Clustered, table: Table, options: EvaluateOptions) -> Evaluation:
+    points, weights, metric, labels, ids, notices = clustered
+    truth = _labels(table, options.true_labels, options.true_label_column, "true_label")
+    wanted = list(options.metrics or _INTERNAL + (_EXTERNAL if truth else ()))
+    if not truth and (needy := [name for name in wanted if name in _EXTERNAL]):
+        raise InvalidError(
+            "missing_option", f"{quoted(needy[0])} needs `true_labels` or `true_label_column`."
+        )
+    members = slice(None) if labels.min() > NOISE else labels > NOISE
+    sizes = np.bincount(labels[members], minlength=1)
+    present = np.flatnonzero(sizes)
+    places = np.append(np.cumsum(sizes > 0) - 1, NOISE).astype(np.int32)[labels]
+    scores = Scores(
+        Partition(points[members], places[members], metric), weights_of(weights, members)
+    )
+    scores.add([name for name in _INTERNAL if name in wanted], options.exact, options.seed)
+    ids, counts = [ids[at] for at in present], None
+    if truth and (known := truth[0] >= 0).any():
+        scores.values |= external.agreement(truth[0][known], places[known], wanted)
+        noisy = isinstance(members, np.ndarray)
+        counts = external.contingency(
+            truth[0][known], truth[1], places[known] + noisy, [NOISE] * noisy + ids
+        )
+    elif truth:
+        raise InvalidError(
+            "invalid_option", "Every true label is missing. Send some, or leave them out."
+        )
+    by_cluster = scores.by_cluster or [None] * len(ids)
+    return Evaluation(
+        n_rows=len(labels),
+        n_noise=len(labels) - int(sizes.sum()),
+        metrics=scores.values,
+        estimated=scores.estimated,
+        clusters=[
+            ClusterScore(id=i, size=n, silhouette=s)
+            for i, n, s in zip(ids, sizes[present], by_cluster, strict=True)
+        ],
+        contingency=counts,
+        warnings=notices + scores.notices,
+    )

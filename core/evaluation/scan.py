@@ -1,0 +1,102 @@
+"""Quick k-means solutions for many k on one sample, and what can be asked of each."""
+
+from functools import cache
+from operator import attrgetter
+
+import numpy as np
+
+from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
+from core.algorithms.centres.moves import descend, loosen
+from core.algorithms.centres.search import find_basin, seeds
+from core.arrays import Floats, Labels
+from core.distance import Metric, is_spherical
+from core.evaluation.silhouette import quick_silhouette
+from core.kernels.pool import run_each
+from core.kernels.precision import centred
+from core.space import distinct_rows
+
+_SILHOUETTE_BUDGET = 2.5e8
+_RESAMPLES = 12
+_SMALL_K = 12
+
+
+class Scan:
+    """Each answer is computed when first asked for, and depends only on the rows, k and seed."""
+
+    def __init__(self, points: Floats, weights: Floats, metric: Metric, seed: int) -> None:
+        self.points, self.metric, self.seed = points, metric, seed
+        spherical = is_spherical(metric)
+        self.rows = Rows(centred(points, spherical).points, weights, spherical)
+        self.solution = cache(self._solution)
+        self.silhouette = cache(self._silhouette)
+        self.stability = cache(self._stability)
+
+    def most_clusters(self, wanted: int) -> int:
+        """As many as have a silhouette: fewer than the rows, and no more than the distinct ones."""
+        return min(
+            wanted, len(self.points) - 1, distinct_rows(self.rows.points.astype(float), wanted)
+        )
+
+    def prepare(self, ks: list[int]) -> None:
+        run_each(self.silhouette, ks, 100 * len(ks) * len(self.points) * self.rows.work(max(ks)))
+
+    def _solution(self, k: int) -> Solution:
+        return _best_of(
+            self.rows, k, 3 if k <= _SMALL_K else 1, np.random.default_rng([self.seed, k])
+        )
+
+    def _silhouette(self, k: int) -> float:
+        solution = self.solution(k)
+        if k == 1 or not solution.masses.all():
+            return 0.0
+        return quick_silhouette(self.points, solution.labels, self.metric, _SILHOUETTE_BUDGET).mean
+
+    def smallest_share(self, k: int) -> float:
+        return float(np.bincount(self.solution(k).labels, minlength=k).min() / len(self.points))
+
+    def bend(self, k: int) -> float:
+        """How many times more the k-th cluster saves than the next one would."""
+        before, at, after = (
+            self.solution(n).inertia for n in (k - 1, k, min(k + 1, len(self.points)))
+        )
+        return (before - at) / max(at - after, 1e-9 * before, 1e-300)
+
+    def _stability(self, k: int) -> tuple[float, float]:
+        """The mean adjusted Rand index against bootstrap refits, and its standard error."""
+        points, weights, spherical = self.rows
+        own = lloyd(self.rows, find_basin(self.rows, k, np.random.default_rng(self.seed)), 300, 0.0)
+
+        def agreement(turn: int) -> float:
+            random = np.random.default_rng([self.seed, k, turn])
+            times = np.bincount(
+                random.integers(len(points), size=len(points)), minlength=len(points)
+            )
+            drawn = np.flatnonzero(times)
+            resample = Rows(
+                points[drawn],
+                times[drawn].astype(float) * (weights[drawn] if len(weights) else 1.0),
+                spherical,
+            )
+            other = loosen(resample, _best_of(resample, k, 5, random))
+            return adjusted_rand(own.labels, rank(points, other.centres)[0])
+
+        scores = run_each(
+            agreement, range(1, _RESAMPLES + 1), 100 * len(points) * self.rows.work(k)
+        )
+        return float(np.mean(scores)), float(np.std(scores, ddof=1) / _RESAMPLES**0.5)
+
+
+def _best_of(rows: Rows, k: int, tries: int, random: np.random.Generator) -> Solution:
+    found = (descend(rows, seeds(rows, k, random), random).solution for _ in range(tries))
+    return min(found, key=attrgetter("inertia"))
+
+
+def adjusted_rand(one: Labels, other: Labels) -> float:
+    def pairs(labels: Labels) -> float:
+        sizes = np.bincount(labels).astype(np.float64)
+        return float((sizes * (sizes - 1)).sum() / 2)
+
+    in_one, in_other, in_both = pairs(one), pairs(other), pairs(one * (other.max() + 1) + other)
+    expected = in_one * in_other / (len(one) * (len(one) - 1) / 2)
+    room = (in_one + in_other) / 2 - expected
+    return (in_both - expected) / room if room else 1.0

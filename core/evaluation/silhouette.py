@@ -1,0 +1,96 @@
+"""The silhouette (Rousseeuw 1987): O(rows² x columns) time when exact, O(rows) memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Array, Floats, Labels
+from core.distance import Metric
+from core.evaluation.partition import Partition
+from core.kernels import silhouette as pairs
+from core.kernels.lanes import WIDTH
+from core.kernels.pool import run_blocks
+from core.kernels.swaps import group_rows
+
+_FORMS = {"euclidean": pairs.STRAIGHT, "cosine": pairs.SQUARED, "haversine": pairs.ARC}
+# Budgets are pairs of rows times (columns + 8). Two cores get through about 10¹¹ a second.
+EXACT_BUDGET = 5e10
+_SAMPLED_BUDGET = 2e10
+_FEWEST_SAMPLED = 800
+_FEWEST_PER_CLUSTER = 30
+_BLOCK_ROWS = 256
+
+
+class Silhouette(NamedTuple):
+    mean: float
+    by_cluster: Floats
+    rows: int | None = None
+    """How many rows were scored, if not all."""
+    margin: float | None = None
+    """Half the width of the 95% interval."""
+
+
+def silhouette(partition: Partition, exact: bool = False, seed: int = 0) -> Silhouette:
+    """Exact within the budget. Past it, a sample of each cluster is scored against all rows."""
+    n, columns = partition.points.shape
+    if exact or n * n * (columns + 8) <= EXACT_BUDGET:
+        scores = row_scores(partition, np.arange(n))
+        return Silhouette(
+            float(scores.mean()), np.bincount(partition.labels, scores) / partition.sizes
+        )
+    size = max(_FEWEST_SAMPLED, int(_SAMPLED_BUDGET / (n * (columns + 8))))
+    rows = _stratified(*partition.grouping, size, seed)
+    scores, labels = row_scores(partition, rows), partition.labels[rows]
+    taken, shares = np.bincount(labels), partition.sizes / n
+    means = np.bincount(labels, scores) / taken
+    variances = np.bincount(labels, (scores - means[labels]) ** 2) / np.maximum(taken - 1, 1)
+    variance = (shares**2 * variances / taken * (1 - taken / partition.sizes)).sum()
+    return Silhouette(
+        float((shares * means).sum()), means, len(rows), 1.97 * float(np.sqrt(variance))
+    )
+
+
+def quick_silhouette(points: Floats, labels: Labels, metric: Metric, budget: float) -> Silhouette:
+    """Exact within `budget`. Past it, the silhouette of a sample of each cluster, taken alone."""
+    size = max(_FEWEST_SAMPLED, int((budget / (points.shape[1] + 8)) ** 0.5))
+    if len(points) <= size:
+        return silhouette(Partition(points, labels, metric), exact=True)
+    order, bounds = group_rows(labels, int(labels.max()) + 1)
+    rows = _stratified(order, bounds, min(size, 4000) // 2, 0)
+    means = silhouette(Partition(points[rows], labels[rows], metric), exact=True).by_cluster
+    return Silhouette(float((np.diff(bounds) * means).sum() / len(points)), means, len(rows))
+
+
+def row_scores(partition: Partition, rows: Array) -> Floats:
+    """The silhouette of each of `rows`. It is 0 for a row that is alone in its cluster."""
+    points, (order, bounds) = partition.narrowed.points, partition.grouping
+    members, sizes = points.take(order, axis=0), partition.sizes
+    form = _FORMS[partition.metric]
+
+    def one_block(start: int, stop: int) -> Floats:
+        count = stop - start
+        sums = np.zeros((count + -count % WIDTH, partition.k))
+        pairs.sum_distances(
+            points, np.resize(rows[start:stop], len(sums)), members, bounds, form, sums
+        )
+        own = np.arange(count), partition.labels[rows[start:stop]]
+        within = sums[own] / np.maximum(sizes[own[1]] - 1, 1)
+        sums[own] = np.inf
+        nearest = (sums[:count] / sizes).min(axis=1)
+        scores = (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-300)
+        return np.where(sizes[own[1]] > 1, scores, 0.0)
+
+    return np.concatenate(
+        run_blocks(one_block, len(rows), points.size + 8 * len(points), _BLOCK_ROWS)
+    )
+
+
+def _stratified(order: Array, bounds: Array, size: int, seed: int) -> Array:
+    random, sizes = np.random.default_rng(seed), np.diff(bounds)
+    wanted = np.minimum(sizes, np.maximum(_FEWEST_PER_CLUSTER, sizes * size // len(order)))
+    picks = [
+        random.choice(n, m, replace=False) + at
+        for n, m, at in zip(sizes, wanted, bounds, strict=False)
+    ]
+    rows: Array = order[np.concatenate(picks)]
+    return rows

@@ -1,0 +1,66 @@
+"""Whether clusters are in the data, or only cuts through one cloud."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from core.algorithms.centres.lloyd import Solution
+from core.arrays import UNWEIGHTED, Floats
+from core.evaluation.scan import Scan
+from core.kernels.encoding import to_unit_length
+
+_WINDOW = 0.17
+_FEWEST_MEMBERS = 5
+
+
+def valleys(points: Floats, solution: Solution) -> Floats:
+    """For each cluster and its nearest, how surely the rows thin out between them, as a z-score.
+
+    Rows are counted in a tube through both centres: around each, and around the midpoint. In a
+    uniform or Gaussian cloud, the midpoint is never sparser than both ends.
+    """
+    labels, k = solution.labels, len(solution.centres)
+    # With few rows to a column, k-means can find a gap in any cloud.
+    if (
+        np.bincount(labels, minlength=k).min() < _FEWEST_MEMBERS
+        or len(points) < 1.5 * k * points.shape[1]
+    ):
+        return np.zeros(1)
+    centres = np.array([points[labels == cluster].mean(axis=0) for cluster in range(k)])
+    apart, to_centres = (
+        cdist(centres, centres, "sqeuclidean"),
+        cdist(centres, points, "sqeuclidean"),
+    )
+    np.fill_diagonal(apart, np.inf)
+    scores = []
+    for one, other in {tuple(sorted(pair)) for pair in enumerate(apart.argmin(axis=1).tolist())}:
+        length = max(apart[one, other], 1e-300)
+        along = (to_centres[one] - to_centres[other]) / (2 * length) + 0.5
+        aside = to_centres[one] - along**2 * length
+        width = max(np.quantile(aside[labels == end], 0.8) for end in (one, other))
+        tube = along[aside <= width + 1e-9 * length]
+        first, middle, last = (np.count_nonzero(abs(tube - at) < _WINDOW) for at in (0, 0.5, 1))
+        ends = min(first, last)
+        scores.append((ends - middle) / np.sqrt(max(int(ends + middle), 1)))
+    return np.array(scores)
+
+
+def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:
+    """Whether some k fits the rows clearly better than it fits a uniform cloud of their shape."""
+    (rows, columns), random = scan.points.shape, np.random.default_rng(scan.seed)
+    _, strengths, axes = np.linalg.svd(scan.points - scan.points.mean(axis=0), full_matrices=False)
+    box = random.random((rows, columns))
+    box -= box.mean(axis=0)
+    left, _, right = np.linalg.svd(box, full_matrices=False)
+    cloud = (left @ right) @ (axes.T * strengths) @ axes + scan.points.mean(axis=0)
+    if scan.rows.spherical:
+        to_unit_length(cloud)
+    flat = Scan(cloud, UNWEIGHTED, scan.metric, scan.seed)
+
+    def left_over(of: Scan, k: int) -> float:
+        return float(of.solution(k).gaps.sum() / max(of.solution(1).gaps.sum(), 1e-300))
+
+    # Chance alone moves that share by about this much.
+    margin = 3.0 / (rows * columns) ** 0.5
+    return any(
+        left_over(scan, k) < left_over(flat, k) * np.exp(-margin * (k / 2) ** 0.25) for k in ks
+    )

@@ -1,0 +1,27 @@
+"""The options of a fit."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from core.distance import Metric
+from core.plain import Whole
+from core.preprocessing.options import ColumnOptions
+
+MAX_K = 10_000
+
+
+class SpaceOptions(ColumnOptions):
+    """The space in which rows are compared."""
+
+    metric: Literal["auto"] | Metric = Field(
+        "auto", description="`auto` is cosine for text, haversine for places, or else euclidean."
+    )
+    seed: Whole = Field(0, ge=0, lt=2**63)
+
+
+class FitOptions(SpaceOptions):
+    algorithm: str = "kmeans"
+    k: Literal["auto"] | Annotated[Whole, Field(ge=1, le=MAX_K)] = "auto"
+    params: dict[str, Any] = Field({}, description="The algorithm's own, by scikit-learn's names.")
+    store_rows: bool = Field(True, description="`false` keeps the model and none of the rows.")

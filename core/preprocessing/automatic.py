@@ -1,0 +1,50 @@
+"""The choices that `preprocessing: "auto"` makes from the data."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.arrays import Floats
+from core.tables.columns import Column
+
+CLIP_DEVIATIONS = 3.0
+# Two rows of different levels are then 1 apart, like two numbers one deviation apart.
+ONE_HOT_WEIGHT = 0.5**0.5
+_SERIES_NAME = re.compile(r"(?i)([^\d]*?)[\W_]*\d[\d\W_]*|[xyz]")
+
+
+def log_unit(sample: Floats) -> float:
+    """The unit u of `sign(x) log(1 + |x| / u)` for a long tail of amounts, or 0 for no log."""
+    if len(sample) < 20 or np.count_nonzero(sample < 0) >= 0.1 * len(sample):
+        return 0.0
+    ordered = np.sort(sample)
+    median, p95, p99 = ordered[(np.array([0.5, 0.95, 0.99]) * (len(ordered) - 1)).astype(int)]
+    if p99 <= 4 * median or ordered[-1] <= 0:
+        return 0.0
+    # A tail thins out. Values that end abruptly are far-off groups, or a scale with a ceiling.
+    if ordered[-1] - p95 < 0.4 * (p95 - max(ordered[0], 0)):
+        return 0.0
+    gaps = ordered / np.abs(ordered).max()
+    gaps -= gaps.mean()
+    if (gaps * gaps * gaps).mean() <= (gaps * gaps).mean() ** 1.5:
+        return 0.0
+    return float(np.median(np.abs(ordered[ordered != 0]))) / 4
+
+
+def share_a_scale(columns: Sequence[Column]) -> bool:
+    """Whether numbers are one series in one unit, such as coordinates, pixels or an embedding."""
+    names = [_SERIES_NAME.fullmatch(column.name) for column in columns]
+    numeric = all(c.type in ("number", "category") and len(c.values) for c in columns)
+    if len(columns) < 2 or not numeric or not all(names):
+        return False
+    if len({(name[1] or "").lower() for name in names if name}) > 1:
+        return False
+    spans = np.array([column.extent.most - column.extent.least for column in columns])
+    # A few columns may be named alike by chance, so their spans must agree closely.
+    wide, few = spans.max(), len(spans) < 16
+    if wide > (1.25 * spans.min() if few else 4 * np.quantile(spans, 0.25)):
+        return False
+    capped = int(np.count_nonzero(spans == wide)) > len(spans) / 2
+    some = columns[:: max(1, len(columns) // 16)]
+    return capped or 2 * sum(log_unit(column.sample) > 0 for column in some) <= len(some)

@@ -1,0 +1,223 @@
+"""Fitting a plan to a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Floats, Mask, or_none, weights_of
+from core.distance import Metric, is_spherical
+from core.errors import InvalidError, Notice, quoted
+from core.kernels.encoding import UNSEEN, Step
+from core.kernels.pool import run_each
+from core.preprocessing import automatic
+from core.preprocessing.density import fit_dense_region
+from core.preprocessing.groups import Group, groups_of
+from core.preprocessing.lanes import Lane
+from core.preprocessing.options import ColumnOptions, Outliers, Steps
+from core.preprocessing.plan import Encoded, Plan
+from core.preprocessing.projection import principal_axes
+from core.preprocessing.selection import Selection
+from core.preprocessing.sources import CategorySource, DateSource, Findings, NumberSource
+from core.preprocessing.statistics import mean_and_deviation
+from core.tables.table import Table
+
+MOST_CELLS = 500_000_000
+
+
+class Prepared(NamedTuple):
+    plan: Plan
+    encoded: Encoded
+    notes: dict[str, list[str]]
+    """What was done to each used column."""
+    notices: list[Notice]
+
+
+def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: Metric) -> Prepared:
+    findings = Findings()
+    groups = groups_of(selection.used, options, findings.notices)
+    steps = _steps(selection, options, metric, groups)
+    plan = _Fitter(table, selection.weights, options, steps, groups).plan(is_spherical(metric))
+    if table.n_rows * plan.width > MOST_CELLS:
+        detail = (
+            f"The table becomes {table.n_rows:,} rows of {plan.width:,} numbers, over the limit of"
+        )
+        raise InvalidError(
+            "too_large", f"{detail} {MOST_CELLS:,} in all. Use fewer rows or columns."
+        )
+    inputs = [values for group in groups for values in group.inputs]
+    encoded, unusual = plan.encode(inputs, table.n_rows)
+    if unusual:
+        encoded = plan.without_gaps(encoded, inputs, findings)
+    if steps.outliers and steps.outliers.method == "dbscan":
+        region = fit_dense_region(encoded.points[encoded.kept], steps.outliers)
+        plan = plan.model_copy(update={"dense_region": region})
+    if steps.pca:
+        points, kept, _ = plan.finish(encoded._replace(points=encoded.points.copy()))
+        projection, share = principal_axes(
+            points[kept], weights_of(selection.weights, kept), steps.pca
+        )
+        plan = plan.model_copy(update={"projection": projection})
+        message = (
+            f"PCA keeps {plan.width} of {points.shape[1]} dimensions, with {share:.1%} of the "
+            "variance."
+        )
+        findings.notices.append(Notice(code="pca", message=message))
+    plan = plan.model_copy(update={"unit_length": is_spherical(metric)})
+    notes = {name: group.notes for group in groups for name in group.source.names}
+    return Prepared(plan, plan.finish(encoded), notes, findings.notices)
+
+
+def _steps(
+    selection: Selection, options: ColumnOptions, metric: Metric, groups: list[Group]
+) -> Steps:
+    plain = all(isinstance(group.source, NumberSource) for group in groups)
+    if options.automatic and (selection.one_scale or (plain and metric == "cosine")):
+        return Steps(scale="none")
+    if metric == "haversine" and (options.steps.pca or options.steps.outliers):
+        detail = (
+            "The `haversine` metric keeps places on the globe, so it takes no `pca` or `outliers`."
+        )
+        raise InvalidError("invalid_metric", f"{detail} Leave them out, or use `euclidean`.")
+    return options.steps
+
+
+class _Fitter:
+    def __init__(
+        self,
+        table: Table,
+        weights: Floats,
+        options: ColumnOptions,
+        steps: Steps,
+        groups: list[Group],
+    ) -> None:
+        self.table, self.weights, self.steps, self.groups = table, weights, steps, groups
+        self.automatic = options.automatic
+        self.emphasis = {
+            table.require(name, "feature_weights"): w for name, w in options.feature_weights.items()
+        }
+        self.numbers = [g for g in groups if isinstance(g.source, NumberSource | DateSource)]
+        self.rows: Mask | slice = slice(None)
+        if steps.impute == "drop":
+            self.rows = ~np.any([np.isnan(v) for group in groups for v in group.inputs], axis=0)
+            self._require_rows(self.rows, "`preprocessing.impute` is `drop`", "Use `median`")
+            self.weights = weights_of(weights, self.rows)
+
+    def plan(self, spherical: bool) -> Plan:
+        lanes = dict(zip((group.column.name for group in self.numbers), self._lanes(), strict=True))
+        steps: list[Step] = []
+        levels: list[int] = []
+        shares: list[float] = []
+        never_negative = []
+        for group in self.groups:
+            slots = group.source.slots if isinstance(group.source, CategorySource) else 0
+            if lane := lanes.get(group.column.name):
+                if lane.step.log_unit and np.fmin.reduce(group.inputs[0]) >= 0:
+                    never_negative.append(len(steps))
+                steps.append(lane.step)
+            elif slots:
+                shares += (found := self._shares(group, slots)).tolist()
+                steps.append(self._category_step(group, found))
+            else:
+                steps += self._joint_steps(group, spherical)
+            levels += [slots] * group.source.width
+            shares += [] if slots else [0.0] * group.source.width
+        gaps = self.steps.impute if self.steps.impute in ("drop", "error") else "fill"
+        return Plan.model_validate(
+            {
+                "sources": [group.source for group in self.groups],
+                "steps": steps,
+                "levels": levels,
+                "shares": shares,
+                "never_negative": never_negative,
+                "gaps": gaps,
+            }
+        )
+
+    def _weight(self, group: Group) -> float:
+        return next((self.emphasis[n] for n in group.source.names if n in self.emphasis), 1.0)
+
+    def _lanes(self) -> list[Lane]:
+        work = 64 * self.table.n_rows * len(self.numbers)
+        logged = self._named_logs()
+        lanes = run_each(lambda group: self._filled_and_logged(group, logged), self.numbers, work)
+        has_categories = any(isinstance(group.source, CategorySource) for group in self.groups)
+        outside = np.zeros(len(lanes[0].values) if lanes else 0, np.bool_)
+        for group, lane in zip(self.numbers, lanes, strict=True):
+            outliers = self.steps.outliers
+            if self.automatic and (lane.step.log_unit or has_categories):
+                outliers = Outliers(threshold=automatic.CLIP_DEVIATIONS)
+            if outliers and outliers.method != "dbscan":
+                outside |= lane.bound(outliers)
+                group.notes.append(outliers.action)
+        if lanes and self.steps.outliers and self.steps.outliers.action == "exclude":
+            self._require_rows(
+                ~outside, "`preprocessing.outliers` excludes rows", "Raise its threshold"
+            )
+            for lane in lanes:
+                lane.keep(~outside)
+        pairs = list(zip(self.numbers, lanes, strict=True))
+        run_each(
+            lambda pair: pair[1].scale(self.steps.scale, self._weight(pair[0])), pairs, work / 8
+        )
+        for group in self.numbers if self.steps.scale != "none" else ():
+            group.notes.append(self.steps.scale)
+        return lanes
+
+    def _named_logs(self) -> set[str]:
+        named = self.steps.log if isinstance(self.steps.log, list) else []
+        names = {self.table.require(name, "preprocessing.log") for name in named}
+        for group in self.groups:
+            if group.column.name in names and not isinstance(
+                group.source, NumberSource | DateSource
+            ):
+                detail = (
+                    f"`preprocessing.log` names {quoted(group.column.name)}, which is a "
+                    f"{group.column.type}."
+                )
+                raise InvalidError("invalid_option", f"{detail} List only columns of numbers.")
+        return names
+
+    def _filled_and_logged(self, group: Group, named: set[str]) -> Lane:
+        lane = Lane.filled(group.inputs[0][self.rows], self.weights, self.steps.impute == "mean")
+        unit = float(group.column.name in named)
+        if self.steps.log == "auto":
+            source = group.source
+            sample = group.column.sample
+            unit = automatic.log_unit(
+                source.as_of - sample if isinstance(source, DateSource) else sample
+            )
+        if unit:
+            lane.log(unit)
+            group.notes.append("log")
+        return lane
+
+    def _shares(self, group: Group, slots: int) -> Floats:
+        codes = np.nan_to_num(group.inputs[0][self.rows], nan=slots).astype(np.intp)
+        counts = np.bincount(codes, or_none(self.weights), slots + 1)[:slots]
+        return np.asarray(counts / max(counts.sum(), 1e-300))
+
+    def _category_step(self, group: Group, shares: Floats) -> Step:
+        if self.automatic:
+            return Step(UNSEEN, scale=self._weight(group) * automatic.ONE_HOT_WEIGHT)
+        return Step(float(shares.argmax()), scale=self._weight(group))
+
+    def _joint_steps(self, group: Group, spherical: bool) -> list[Step]:
+        """A place, vector or text is scaled as a whole, which keeps its own geometry."""
+        means, deviations = np.array(
+            [mean_and_deviation(v[self.rows], self.weights) for v in group.inputs]
+        ).T
+        spread = float(np.sqrt(np.square(deviations).sum()))
+        if len(self.groups) == 1 or self.steps.scale == "none" or not spread:
+            scale = 1.0 if spherical else self._weight(group)
+            return [Step(mean, scale=scale) for mean in means]
+        # A place counts as two columns, and a text or vector as much as all the others.
+        counts_as = 2 if group.column.type == "latitude" else len(self.groups) - 1
+        scale = self._weight(group) * counts_as**0.5 / spread
+        return [Step(mean, shift=mean, scale=scale) for mean in means]
+
+    @staticmethod
+    def _require_rows(rows: Mask, cause: str, remedy: str) -> None:
+        if (left := np.count_nonzero(rows)) < 2:
+            raise InvalidError(
+                "too_few_rows", f"{cause}, which leaves {left} of the rows. {remedy}."
+            )

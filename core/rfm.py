@@ -1,0 +1,130 @@
+"""From order lines to one row for each customer: recency, frequency and amount."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from core.arrays import Floats
+from core.errors import InvalidError, Notice, counted, quoted
+from core.plain import Name, Options, require
+from core.tables.cells import read_ids, read_texts
+from core.tables.columns import as_type, check_values, reading_notices, require_date_order
+from core.tables.dates import as_iso, stated_day
+from core.tables.kinds import ColumnType
+from core.tables.table import DETECT, ReadOptions, Table, as_series, table_of
+
+
+class RfmOptions(Options):
+    """Each name is a column of the order lines."""
+
+    customer: Name
+    date: Name
+    order: Name | None = Field(
+        None, description="Without it, a customer's lines of one moment are one order."
+    )
+    amount: Name | None = Field(
+        None, description="The line's total; or give `quantity` and `price`."
+    )
+    quantity: Name | None = None
+    price: Name | None = None
+    as_of: str | None = Field(
+        None, description="Later days are left out. By default, the last day."
+    )
+    read: ReadOptions = DETECT
+
+    @model_validator(mode="after")
+    def _check_amount(self) -> "RfmOptions":
+        given = [name is not None for name in (self.amount, self.quantity, self.price)]
+        ways = ([True, False, False], [False, True, True])
+        require(given in ways, "Give either `amount`, or both `quantity` and `price`")
+        return self
+
+
+class Customers(NamedTuple):
+    table: Table
+    counts: dict[str, Any]
+
+
+def customers_from_orders(orders: Table, options: RfmOptions) -> Customers:
+    notices: list[Notice] = []
+    lines = _lines(orders, options, notices)
+    latest = np.fmax.reduce(lines["moment"].to_numpy())
+    as_of = float(
+        np.floor(stated_day(options.as_of, options.read.date_order) if options.as_of else latest)
+    )
+    left_out = {
+        "without_customer": ("with no customer", pl.col("customer").is_null()),
+        "incomplete": (
+            "with no date or amount",
+            pl.any_horizontal(pl.col("moment", "amount").is_nan()),
+        ),
+        "after_as_of": ("dated after `as_of`", pl.col("moment") >= as_of + 1),
+    }
+    counts: dict[str, Any] = {"as_of": as_iso(as_of), "lines": lines.height}
+    for key, (which, test) in left_out.items():
+        before, lines = lines.height, lines.remove(test)
+        counts[f"lines_{key}"] = before - lines.height
+        if lines.height < before:
+            message = f"Left out {counted(before - lines.height, 'line')} {which}."
+            notices.append(Notice(code=f"lines_{key}", message=message))
+    customers = _by_customer(lines, as_of)
+    buyers = customers.filter(pl.col("purchase_count") > 0)
+    counts["return_lines"] = int((lines["amount"] < 0).sum())
+    counts["customers_without_purchase"] = idle = customers.height - buyers.height
+    if idle:
+        message = f"Left out {counted(idle, 'customer')} with only returns or free lines."
+        notices.append(Notice(code="customers_without_purchase", message=message))
+    if buyers.is_empty():
+        detail = f"No customer made a purchase by {counts['as_of']}. Check `as_of` and the columns."
+        raise InvalidError("too_few_rows", detail)
+    name = orders.require(options.customer, "customer")
+    table = table_of([name, *buyers.columns[1:]], list(buyers), "rfm")
+    table.notices, table.detected["id_column"] = notices, name
+    return Customers(table, counts)
+
+
+def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.DataFrame:
+    def values(option: str, kind: ColumnType) -> Floats:
+        column = as_type(orders, orders.require(getattr(options, option), option), kind)
+        if column.absent == orders.n_rows:
+            raise InvalidError(
+                "invalid_value", f"`{option}` names {quoted(column.name)}, which holds no {kind}s."
+            )
+        check_values(orders, column)
+        require_date_order(column)
+        notices.extend(reading_notices(orders, column))
+        return column.values
+
+    def ids(option: str) -> pl.Series:
+        name = orders.require(getattr(options, option), option)
+        cells = read_ids(orders, name)
+        series = cells if isinstance(cells, pl.Series) else as_series(cells)
+        return series.set(read_texts(orders, name).is_null(), None)
+
+    moment = values("date", "date")
+    amount = (
+        values("amount", "number")
+        if options.amount
+        else values("quantity", "number") * values("price", "number")
+    )
+    order = ids("order") if options.order else pl.Series([None] * orders.n_rows, dtype=pl.String)
+    return pl.DataFrame(
+        {"customer": ids("customer"), "order": order, "moment": moment, "amount": amount}
+    )
+
+
+def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
+    """A return lowers the amount, and is neither an order nor a visit."""
+    unnumbered = pl.when(pl.col("order").is_null()).then("moment").alias("unnumbered")
+    orders = lines.group_by("customer", "order", unnumbered, maintain_order=True).agg(
+        pl.col("amount").sum(), pl.col("moment").filter(pl.col("amount") > 0).max()
+    )
+    is_purchase = (pl.col("amount") > 0) & pl.col("moment").is_not_null()
+    customers = orders.group_by("customer", maintain_order=True).agg(
+        recency_days=as_of - pl.col("moment").filter(is_purchase).max().floor(),
+        purchase_count=is_purchase.sum().cast(pl.Int64),
+        total_amount=pl.col("amount").sum().round(8),
+    )
+    return customers.with_columns(avg_basket=pl.col("total_amount") / pl.col("purchase_count"))

@@ -1,0 +1,1 @@
+"""What each cluster is, in the terms of the table that it came from."""

@@ -1,0 +1,88 @@
+"""A table, ready to be clustered or scored: its columns, its plan and its points."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array, Floats, Mask, weights_of
+from core.distance import Metric
+from core.errors import InvalidError, Notice
+from core.options import SpaceOptions
+from core.preprocessing.fitting import Prepared, prepare
+from core.preprocessing.selection import Selection, select
+from core.tables.table import Table
+
+_EMBEDDING_WIDTH = 32
+
+
+@dataclass
+class Space:
+    selection: Selection
+    prepared: Prepared
+    metric: Metric
+
+    @property
+    def notices(self) -> list[Notice]:
+        return self.selection.notices + self.prepared.notices
+
+    @cached_property
+    def _counted(self) -> Mask | slice:
+        rows, weights = self.prepared.encoded.kept, self.selection.weights
+        rows = rows & (weights > 0) if len(weights) else rows
+        return slice(None) if rows.all() else rows
+
+    @cached_property
+    def points(self) -> Floats:
+        """The rows that shape the clusters: not set apart, and not of weight 0."""
+        return self.prepared.encoded.points[self._counted]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return weights_of(self.selection.weights, self._counted)
+
+    def sample(self, size: int, seed: int) -> tuple[Array, Floats, Floats]:
+        """The table's row numbers, points and weights of at most `size` of those rows."""
+        count = len(self.points)
+        picked = (
+            np.arange(count)
+            if count <= size
+            else np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+        )
+        rows = picked if isinstance(self._counted, slice) else np.flatnonzero(self._counted)[picked]
+        return rows, self.points[picked], weights_of(self.weights, picked)
+
+    def require_rows_for(self, k: int, option: str = "k") -> None:
+        if (distinct := distinct_rows(self.points, k)) < k:
+            detail = f"`{option}` is {k}, and the number of distinct rows to cluster is {distinct}."
+            raise InvalidError("k_too_large", f"{detail} Lower it, or send more rows.")
+
+
+def distinct_rows(points: Floats, enough: int) -> int:
+    """How many there are, though the count may stop once it reaches `enough`."""
+    rows = 4 * enough
+    while True:
+        head = points[:rows] + 0.0  # Adding 0 makes -0.0 and 0.0 the same bytes.
+        count = len(np.unique(head.view(f"V{8 * head.shape[1]}")))
+        if count >= enough or rows >= len(points):
+            return count
+        rows *= 16
+
+
+def space_of(table: Table, options: SpaceOptions, labels: tuple[str, ...] = ()) -> Space:
+    """`labels` are columns that hold answers, which must not be features."""
+    selection = select(table, options, options.metric, labels)
+    metric = _natural_metric(selection, options) if options.metric == "auto" else options.metric
+    return Space(selection, prepare(table, selection, options, metric), metric)
+
+
+def _natural_metric(selection: Selection, options: SpaceOptions) -> Metric:
+    used = selection.used
+    if sorted(column.type for column in used) == ["latitude", "longitude"]:
+        return "euclidean" if options.steps.pca or options.steps.outliers else "haversine"
+    wide = [c.type == "vector" and c.values.shape[1] >= _EMBEDDING_WIDTH for c in used]
+    embedded = all(
+        c.type == "text" or (is_wide and options.automatic)
+        for c, is_wide in zip(used, wide, strict=True)
+    )
+    return "cosine" if embedded else "euclidean"

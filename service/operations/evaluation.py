@@ -1,0 +1,26 @@
+"""Scoring clusterings, and choosing k."""
+
+from core.evaluation import select_k as choosing
+from core.evaluation.report import Evaluation, evaluate_labels, evaluate_model
+from service.decoding import Upload, decode
+from service.operations.datasets import table_for
+from service.operations.models import fitted_assignment, fitted_rows
+from service.requests import EvaluateRequest, SelectKRequest
+from service.storage.store import Store
+
+
+def evaluate(store: Store, upload: Upload) -> Evaluation:
+    options, table = decoded = decode(upload, EvaluateRequest)
+    if options.model_id is None:
+        return evaluate_labels(table_for(store, decoded), options)
+    entry, model, _ = store.model(options.model_id)
+    if table is not None or options.dataset_id is not None:
+        return evaluate_model(model, table_for(store, decoded), options)
+    return evaluate_model(
+        model, fitted_rows(store, entry), options, fitted_assignment(store, entry).labels
+    )
+
+
+def select_k(store: Store, upload: Upload) -> choosing.KAdvice:
+    decoded = decode(upload, SelectKRequest)
+    return choosing.select_k(table_for(store, decoded), decoded.options)

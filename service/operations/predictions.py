@@ -1,0 +1,67 @@
+"""Placing new rows, and recalling where the fitted ones went."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from core.errors import Notice
+from core.model import Assignment
+from core.preprocessing.sources import Findings
+from core.tables.table import Table
+from service.decoding import Decoded
+from service.operations.datasets import table_for
+from service.operations.models import fitted_assignment, fitted_rows
+from service.requests import PredictRequest
+from service.storage.store import Store, StoredModel
+
+RowLists = dict[str, Any]
+"""`answers.Predictions`, with arrays for lists: validating every row would cost more than it."""
+
+
+def predict(
+    store: Store, decoded: Decoded[PredictRequest], stored: StoredModel | None = None
+) -> RowLists:
+    options = decoded.options
+    stored = stored or store.model(options.model_id)
+    table = table_for(store, decoded)
+    findings = Findings(options.on_error == "skip", list(table.notices))
+    answer = _lists(stored, stored.model.predict(table, findings), options.fields, findings.notices)
+    if options.keep_columns:
+        answer["columns"] = _kept(table, options.keep_columns)
+    if findings.skip_errors:
+        answer["errors"] = [
+            {"index": row, "row": row + 1, "code": error.code, "detail": error.detail}
+            for row, error in sorted(findings.errors.items())
+        ]
+    return answer
+
+
+def assignments(
+    store: Store, name: str, fields: Sequence[str] | None, keep_columns: list[str] | None
+) -> RowLists:
+    stored = store.model(name)
+    answer = _lists(stored, fitted_assignment(store, stored.entry), fields, [])
+    if keep_columns:
+        answer["columns"] = _kept(fitted_rows(store, stored.entry), keep_columns)
+    return answer
+
+
+def _lists(
+    stored: StoredModel, assignment: Assignment, fields: Sequence[str] | None, notices: list[Notice]
+) -> RowLists:
+    names = stored.model.names
+    lists = {
+        "ids": assignment.ids,
+        "labels": assignment.labels,
+        "names": None
+        if fields and "names" not in fields
+        else [names[label] for label in assignment.labels.tolist()],
+        "distances": assignment.distances,
+        "confidence": assignment.confidence,
+        "outlier": assignment.outlier,
+    }
+    chosen = {name: values for name, values in lists.items() if name in fields} if fields else lists
+    return {"model_id": stored.entry["id"], **chosen, "warnings": notices}
+
+
+def _kept(table: Table, names: list[str]) -> dict[str, Any]:
+    return {name: table.columns[table.require(name, "keep_columns")] for name in names}

@@ -1,0 +1,1 @@
+"""Each route decodes a request, calls one operation, and answers."""

@@ -1,0 +1,58 @@
+"""Stored models."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from service.answers import ModelAnswer, ModelItem, Page, Predictions
+from service.operations import models, predictions
+from service.requests import RowField
+from service.routes import rows
+from service.routes.context import Cursor, Limit, Shared, header
+
+router = APIRouter(prefix="/models", tags=["Models"])
+
+ModelName = Annotated[
+    str,
+    Path(
+        description="A model's id, or an alias.", openapi_examples={"example": {"value": "example"}}
+    ),
+]
+
+
+@router.get("")
+def list_models(context: Shared, limit: Limit = 100, cursor: Cursor = None) -> Page[ModelItem]:
+    """The newest first."""
+    return models.list_models(context.store, limit, cursor)
+
+
+@router.get("/{model_id}")
+def get_model(model_id: ModelName, context: Shared) -> ModelAnswer:
+    return models.get_model(context.store, model_id)
+
+
+@router.get("/{model_id}/assignments", response_model=Predictions, responses=rows.RESPONSES)
+async def get_assignments(
+    model_id: ModelName,
+    request: Request,
+    context: Shared,
+    fields: Annotated[
+        list[RowField] | None, Query(description="Answer with just these lists.")
+    ] = None,
+    keep_columns: Annotated[
+        list[str] | None, Query(description="Fitted columns to include.")
+    ] = None,
+) -> Response:
+    """The fitted rows in their order, in the shape of `/predict`."""
+    accept = header(request, b"accept")
+    return await context.run_heavy(
+        lambda store: rows.rows_response(
+            predictions.assignments(store, model_id, fields, keep_columns), accept
+        )
+    )
+
+
+@router.delete("/{model_id}", status_code=204)
+def delete_model(model_id: ModelName, context: Shared) -> None:
+    """Delete a model and its rows. One that an alias points at is refused."""
+    models.delete_model(context.store, model_id)

@@ -1,0 +1,70 @@
+"""Predict, and the short way to it."""
+
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from core.tables.records import is_json
+from service.answers import Predictions
+from service.decoding import Upload, decode
+from service.operations import predictions
+from service.requests import PredictRequest
+from service.routes import rows
+from service.routes.bodies import table_body
+from service.routes.context import context_of, header
+from service.routes.problems import answer_error
+from service.storage.store import Store
+
+router = APIRouter(tags=["Clustering"])
+
+# Up to these sizes, handing a request to a thread costs more than answering it.
+_INLINE_BYTES, _INLINE_ROWS = 4096, 32
+_LIGHT_BYTES = 1 << 20
+_EXAMPLE = {
+    "model_id": "example",
+    "data": [{"customer": "N1", "total_amount": 1190.0, "purchase_count": 12, "recency_days": 8}],
+}
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    responses=rows.RESPONSES,
+    openapi_extra=table_body(PredictRequest, _EXAMPLE, '{"model_id": "example"}'),
+)
+async def predict(request: Request) -> Response:
+    """Place new rows in a model's clusters. `Accept` can ask for CSV, Parquet or Arrow."""
+    context = await context_of(request)
+    store, upload, accept = context.store, await context.upload(request), header(request, b"accept")
+    if len(upload.body) > _LIGHT_BYTES:
+        return await context.run_heavy(_whole_call, upload, accept)
+    if context.ready and len(upload.body) <= _INLINE_BYTES and is_json(upload.body):
+        options, table = decoded = decode(upload, PredictRequest)
+        if table is not None and table.n_rows <= _INLINE_ROWS:
+            stored = store.leased_model(options.model_id) or await to_thread.run_sync(
+                store.model, options.model_id
+            )
+            if stored.model.is_quick:
+                return rows.rows_response(predictions.predict(store, decoded, stored), accept)
+    return await to_thread.run_sync(_whole_call, store, upload, accept)
+
+
+def _whole_call(store: Store, upload: Upload, accept: str) -> Response:
+    return rows.rows_response(predictions.predict(store, decode(upload, PredictRequest)), accept)
+
+
+class PredictShortcut:
+    """Takes `POST /predict` straight to its route. FastAPI's layers cost more than one row does."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] != "/predict" or scope["method"] != "POST":
+            return await self.app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await predict(request)
+        except Exception as error:
+            response = await answer_error(request, error)
+        return await response(scope, receive, send)

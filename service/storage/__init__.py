@@ -1,0 +1,1 @@
+"""The catalog, in SQL, and the artifacts that it lists."""

@@ -13,7 +13,7 @@ from core.tables.cells import read_ids, read_texts
 from core.tables.columns import as_type, check_values, reading_notices, require_date_order
 from core.tables.dates import as_iso, stated_day
 from core.tables.kinds import ColumnType
-from core.tables.table import DETECT, ReadOptions, Table, as_series, table_of
+from core.tables.table import READ_FIELD, ReadOptions, Table, as_series, table_of
 
 
 class RfmOptions(Options):
@@ -32,7 +32,7 @@ class RfmOptions(Options):
     as_of: str | None = Field(
         None, description="Later days are left out. By default, the last day."
     )
-    read: ReadOptions = DETECT
+    read: ReadOptions = READ_FIELD
 
     @model_validator(mode="after")
     def _check_amount(self) -> "RfmOptions":

@@ -9,7 +9,7 @@ from core.evaluation.report import EvaluateOptions
 from core.evaluation.select_k import SelectKOptions
 from core.options import FitOptions
 from core.plain import Name, Names, OneOrMore, Options, require
-from core.tables.table import DETECT, ReadOptions
+from core.tables.table import READ_FIELD, ReadOptions
 from service.storage.catalog import ID_PATTERN
 
 RowField = Literal["ids", "labels", "names", "distances", "confidence", "outlier"]
@@ -33,7 +33,7 @@ class TableRequest(Options):
     )
     columns: Any = Field(None, description="Names for the values in a list of rows.")
     dataset_id: str | None = Field(None, description="A stored table, in place of `data`.")
-    read: ReadOptions = DETECT
+    read: ReadOptions = READ_FIELD
 
 
 class FitRequest(FitOptions, TableRequest):

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from core.errors import Notice
-from core.evaluation.scan import Scan
+from core.evaluation.scan import STABLE, Scan
 from core.evaluation.structure import beats_a_flat_cloud, valleys
 from core.segments.cautions import copies
 from core.space import Space
@@ -23,7 +23,6 @@ _FIRST_K = 10
 _ROWS_PER_CLUSTER = 8
 _STRONG = 0.5
 _SEGMENTS = range(3, 9)
-_STABLE = 0.8
 _FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
 _VALLEY, _SURE_VALLEY = 2.0, 4.0
 _BEND, _SHARP_BEND = 1.5, 3.0
@@ -161,7 +160,7 @@ class _Chooser:
             if apart and (
                 not self._is_customer_like
                 or len(scan.points) < 30
-                or scan.stability(k)[0] >= _STABLE
+                or scan.stability(k)[0] >= STABLE
             ):
                 return k
         return None
@@ -173,7 +172,7 @@ class _Chooser:
         others = [k for k in ranked if k not in segments and k <= max(_FIRST_K, min(ranked))]
         for k in segments + sorted(others, key=lambda k: k == 2):
             stability, error = scan.stability(k)
-            if stability - error >= _STABLE:
+            if stability - error >= STABLE:
                 return k, (
                     f"Of the splits that survive resampling, {k} segments are the best separated "
                     f"(silhouette {scan.silhouette(k):.2f}, bootstrap ARI {stability:.2f})."

@@ -16,7 +16,9 @@ from core.kernels.precision import centred
 from core.space import distinct_rows
 
 _SILHOUETTE_BUDGET = 2.5e8
-_RESAMPLES = 12
+STABLE = 0.8
+# Resamples come in rounds, until it is clear on which side of STABLE the mean lies.
+_RESAMPLES, _MOST_RESAMPLES = 12, 48
 _SMALL_K = 12
 
 
@@ -80,10 +82,13 @@ class Scan:
             other = loosen(resample, _best_of(resample, k, 5, random))
             return adjusted_rand(own.labels, rank(points, other.centres)[0])
 
-        scores = run_each(
-            agreement, range(1, _RESAMPLES + 1), 100 * len(points) * self.rows.work(k)
-        )
-        return float(np.mean(scores)), float(np.std(scores, ddof=1) / _RESAMPLES**0.5)
+        scores: list[float] = []
+        while True:
+            turns = range(len(scores) + 1, len(scores) + _RESAMPLES + 1)
+            scores += run_each(agreement, turns, 100 * len(points) * self.rows.work(k))
+            mean, error = float(np.mean(scores)), float(np.std(scores, ddof=1) / len(scores) ** 0.5)
+            if abs(mean - STABLE) > 2 * error or len(scores) >= _MOST_RESAMPLES:
+                return mean, error
 
 
 def _best_of(rows: Rows, k: int, tries: int, random: np.random.Generator) -> Solution:

@@ -208,13 +208,17 @@ def iterate(
 
 
 @kernel
-def cluster_costs(gaps: Array, weights: Floats, labels: Labels, k: int) -> Floats:
-    """Each cluster's weighted sum of `gaps`."""
-    costs = np.empty(k)
+def tally(gaps: Array, weights: Floats, labels: Labels, k: int) -> Floats:
+    """(2, k): each cluster's weighted sum of `gaps`, and its weight."""
+    sums = np.empty((2, k))
     for cluster in range(k):
-        costs[cluster] = 0.0
-    coming = np.uint32(labels[0]) if len(labels) else np.uint32(0)
+        sums[0, cluster] = sums[1, cluster] = 0.0
+    coming = np.uint32(labels[0])
     for row in range(len(gaps)):
         label, coming = coming, np.uint32(labels[np.uintp(min(row + 1, len(gaps) - 1))])
-        costs[label] += weight_at(weights, row) * gaps[row]
-    return costs
+        weight = weight_at(weights, row)
+        sums[0, label], sums[1, label] = (
+            sums[0, label] + weight * gaps[row],
+            sums[1, label] + weight,
+        )
+    return sums

@@ -22,14 +22,26 @@ def log_unit(sample: Floats) -> float:
     median, p95, p99 = ordered[(np.array([0.5, 0.95, 0.99]) * (len(ordered) - 1)).astype(int)]
     if p99 <= 4 * median or ordered[-1] <= 0:
         return 0.0
-    # A tail thins out. Values that end abruptly are far-off groups, or a scale with a ceiling.
+    # A tail thins out. Values that end abruptly, or resume after a gap, are a ceiling or groups.
     if ordered[-1] - p95 < 0.4 * (p95 - max(ordered[0], 0)):
         return 0.0
-    gaps = ordered / np.abs(ordered).max()
-    gaps -= gaps.mean()
-    if (gaps * gaps * gaps).mean() <= (gaps * gaps).mean() ** 1.5:
+    upper = ordered[len(ordered) // 2 : -max(10, len(ordered) // 100)]
+    steps = np.diff(upper, append=upper[-1:])
+    if len(upper) and steps.max() > max(0.3 * (upper[-1] - median), 2 * _finest_step(ordered)):
+        below_the_gap = ordered[: len(ordered) // 2 + int(steps.argmax()) + 1]
+        if below_the_gap[0] < below_the_gap[-1] and not log_unit(below_the_gap):
+            return 0.0
+    offsets = ordered / np.abs(ordered).max()
+    offsets -= offsets.mean()
+    if (offsets * offsets * offsets).mean() <= (offsets * offsets).mean() ** 1.5:
         return 0.0
     return float(np.median(np.abs(ordered[ordered != 0]))) / 4
+
+
+def _finest_step(ordered: Floats) -> float:
+    """Between counts, a step of 1 is no gap."""
+    steps = np.diff(ordered)
+    return float(steps[steps > 0].min(initial=np.inf))
 
 
 def share_a_scale(columns: Sequence[Column]) -> bool:

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from core.plain import DigitsAsInt, Name, Names, Options, Whole, require
 from core.tables.kinds import ColumnType
-from core.tables.table import DETECT, ReadOptions
+from core.tables.table import READ_FIELD, ReadOptions
 
 EmbeddingModel = Literal["all-MiniLM-L6-v2"]
 Gram = Annotated[Whole, Field(ge=1, le=8)]
@@ -90,7 +90,7 @@ class ColumnOptions(Options):
     as_of: str | None = Field(
         None, description="Dates become days before this one. By default, the table's latest."
     )
-    read: ReadOptions = DETECT
+    read: ReadOptions = READ_FIELD
 
     @property
     def automatic(self) -> bool:

@@ -1,6 +1,7 @@
 """A column's cells as numbers, dates, levels, texts, ids or vectors."""
 
 import re
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
 FEW_ROWS = 64
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
+_SHORT_COLUMN = 1000
+_BARE = re.compile(r"-?(?:[1-9][0-9]{0,14}(?:\.[0-9]{1,2}|\.[0-9]{4,})?|0(?:\.[0-9]+)?)")
 
 
 class Reading(NamedTuple):
@@ -58,7 +61,7 @@ def read_numbers(table: Table, name: str, usual: Decimal | None = None) -> Readi
     elif (series := table.series(name)).dtype.is_numeric() or series.dtype == pl.Boolean:
         reading = Reading(series.cast(pl.Float64).to_numpy())
     else:
-        reading = _read_written_numbers(table, _texts(series), usual)
+        reading = read_if_bare(table, name) or _read_written_numbers(table, _texts(series), usual)
     if not table.options.missing:
         return reading
     stated = pl.Series(list(missing.stated(table.options)))
@@ -75,6 +78,22 @@ def are_plain_numbers(cells: Cells) -> bool:
         if kind is not float and cell is not None and not (kind is int and -1e308 < cell < 1e308):
             return False
     return True
+
+
+def read_if_bare(table: Table, name: str) -> Reading | None:
+    """A short column of plain digits that can be read only one way, without polars's overhead."""
+    cells = table.columns[name]
+    if len(cells) > _SHORT_COLUMN or table.options.decimal == ",":
+        return None
+    texts = cells if isinstance(cells, list) else cells.to_list()
+    if not all(text is None or (type(text) is str and _BARE.fullmatch(text)) for text in texts):
+        return None
+    has_point = any("." in text for text in texts if text)
+    return Reading(
+        np.array([nan if t is None else float(t) for t in texts]),
+        _NO_ROWS,
+        "." if has_point else None,
+    )
 
 
 def _texts(series: pl.Series) -> pl.Series:
@@ -169,8 +188,12 @@ def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
     """The distinct cells, null among them, and each row's place in that list."""
     series = table.series(name)
     series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else _texts(series)
-    places = series.rank("dense").fill_null(0).to_numpy()
-    return [None, *series.drop_nulls().unique().sort()], places
+    distinct = series.unique().drop_nulls().sort()
+    if series.dtype == pl.String:
+        places = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    else:
+        places = distinct.search_sorted(series).cast(pl.Int64).set(series.is_null(), None)
+    return [None, *distinct], (places + 1).fill_null(0).to_numpy()
 
 
 def is_missing_level(text: str | None, table: Table) -> bool:
@@ -207,8 +230,9 @@ def read_levels(table: Table, name: str) -> Levels:
 def read_texts(table: Table, name: str) -> pl.Series:
     """Stripped text, with null where it is missing."""
     texts = _texts(table.series(name)).str.strip_chars()
-    markers = list(missing.ANYWHERE - {"?"} | missing.stated(table.options))
-    return texts.set(texts.str.to_lowercase().is_in(markers).fill_null(False), None)
+    markers = missing.ANYWHERE - {"?"} | missing.stated(table.options)
+    marked = texts.is_in([*markers, *map(str.upper, markers), "NaN", "NaT", "Null"])
+    return texts.set(marked.fill_null(False), None) if marked.any() else texts
 
 
 def read_ids(table: Table, name: str) -> Cells:

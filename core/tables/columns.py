@@ -92,7 +92,7 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
     `interpret` lets numbers be flags or codes. A column that is `wanted` as a feature is no id.
     """
     series = table.series(name)
-    if series.dtype.is_numeric():
+    if series.dtype.is_numeric() or cells.read_if_bare(table, name):
         return _of_numbers(table, as_type(table, name, "number"), None, interpret, wanted)
     if series.dtype != pl.String:
         plain: ColumnType = "date" if series.dtype.is_temporal() else "category"

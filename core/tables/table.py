@@ -43,6 +43,8 @@ class ReadOptions(Options):
 
 
 DETECT = ReadOptions()
+# A plain default would be copied for every request.
+READ_FIELD: ReadOptions = Field(default_factory=lambda: DETECT)
 
 
 @dataclass(slots=True)

@@ -10,8 +10,9 @@ from core.kernels.distances import nearest_two, to_own_centre
 from core.kernels.pool import BLOCK_ROWS, run_blocks
 
 _MOST_PARTS = 16
-# Work, as `Rows.work` counts it for all rows, below which the rows form one part.
-_PART_WORK = 40_000_000
+# With fewer rows or less work than this, another part does not repay its handling.
+_PART_ROWS = 6000
+_PART_WORK = 16_000_000
 # Each of these steps fills at least one cluster; they can empty another only by lowering the cost.
 _MOST_REFILLS = 100
 _PLAIN_STEPS = 4
@@ -56,6 +57,22 @@ def rank(points: Points, centres: Points) -> tuple[Labels, Array, Array]:
     return labels, best, second
 
 
+def measure(rows: Rows, centres: Points) -> Solution:
+    """The rows labelled by these centres, which stay where they are."""
+    n, k = len(rows.points), len(centres)
+    labels, gaps = np.empty(n, np.int32), np.empty(n, rows.points.dtype)
+
+    def one_block(start: int, stop: int) -> Floats:
+        block = slice(start, stop)
+        nearest_two(
+            rows.points[block], centres, labels[block], gaps[block], np.empty_like(gaps[block])
+        )
+        return steps.tally(gaps[block], weights_of(rows.weights, block), labels[block], k)
+
+    costs, masses = np.sum(run_blocks(one_block, n, rows.work(k), 2 * BLOCK_ROWS), axis=0)
+    return Solution(centres, labels, gaps, masses, costs, float(costs.sum()), 0, False)
+
+
 def lloyd(
     rows: Rows, start: Points, max_iter: int, least_gain: float, *, hasty: bool = False
 ) -> Solution:
@@ -85,7 +102,7 @@ class _Run:
     def __init__(self, rows: Rows, start: Points) -> None:
         n, (k, columns) = len(rows.points), start.shape
         self.rows, self.work = rows, rows.work(k)
-        most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // k)
+        most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS))
         self.part_rows = -(-n // max(1, most))
         self.centres = np.array(start, rows.points.dtype, order="C")
         self.drift = np.zeros(k + 1)
@@ -118,26 +135,25 @@ class _Run:
         return max_iter, False
 
     def solution(self, n_iter: int, converged: bool) -> Solution:
-        masses = self._masses_with_none_empty()
-        (points, weights, _), k = self.rows, len(self.centres)
+        solution = self._measured(n_iter, converged)
+        for _ in range(_MOST_REFILLS):
+            if solution.masses.all() or not solution.inertia:
+                break
+            self.iterate(0.0, 1)
+            solution = self._measured(n_iter, converged)
+        return solution
+
+    def _measured(self, n_iter: int, converged: bool) -> Solution:
+        (points, weights, _), labels, k = self.rows, self.labels, len(self.centres)
         gaps = np.empty(len(points), points.dtype)
 
-        def measure(start: int, stop: int) -> Floats:
+        def one_block(start: int, stop: int) -> Floats:
             block = slice(start, stop)
-            to_own_centre(points[block], self.centres, self.labels[block], gaps[block])
-            return steps.cluster_costs(
-                gaps[block], weights_of(weights, block), self.labels[block], k
-            )
+            to_own_centre(points[block], self.centres, labels[block], gaps[block])
+            return steps.tally(gaps[block], weights_of(weights, block), labels[block], k)
 
-        size = max(self.part_rows, BLOCK_ROWS)
-        first, *others = run_blocks(measure, len(points), self.rows.work(0), size)
-        costs = sum(others, first)
-        inertia = float(costs.sum())
-        return Solution(self.centres, self.labels, gaps, masses, costs, inertia, n_iter, converged)
-
-    def _masses_with_none_empty(self) -> Floats:
-        for _ in range(_MOST_REFILLS):
-            masses, sizes = self.totals[:, :, -2:].sum(axis=0).T
-            if sizes.all() or self.iterate(0.0, 1)[1]:
-                break
-        return np.where(sizes > 0, masses, 0.0)
+        first, *others = run_blocks(one_block, len(points), self.rows.work(0), self.part_rows)
+        costs, masses = sum(others, first)
+        return Solution(
+            self.centres, labels, gaps, masses, costs, float(costs.sum()), n_iter, converged
+        )

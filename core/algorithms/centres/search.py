@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
+from core.algorithms.centres.lloyd import Rows, Solution, lloyd, measure, rank
 from core.algorithms.centres.moves import INHALES, Random, breathe, descend, loosen, stands_apart
 from core.algorithms.centres.sampling import coreset, uniform_sample
 from core.algorithms.centres.starts import plus_plus
@@ -18,7 +18,8 @@ from core.kernels.pool import run_each
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 4096, 128
 _SEEDING_ROWS, _SEEDING_ROWS_PER_CENTRE = 1024, 32
-_SAMPLE_GROWTH = 8
+_FEW_CLUSTERS = 8
+_MOST_RESTART_WORK = 2e10
 _MOST_RIVALS = 8
 _RESTART_PAIRS = 3
 _PLAYOFF_GAIN = 3e-6
@@ -38,12 +39,14 @@ def find_basin(rows: Rows, k: int, random: Random) -> Points:
     if k == 1:
         return start
     if len(rows.points) <= 2 * size:
-        return loosen(rows, min(_explore(rows, start, budget, 2 * k, random), key=_inertia)).centres
-    rough = lloyd(rows, start, 0, 0.0)
+        small = len(rows.points) <= _SEEDING_ROWS
+        best = _explore(rows, start, budget, 3 * k, random)[: _MOST_RIVALS if small else 1]
+        return min((loosen(rows, one) for one in best), key=_inertia).centres
+    rough = measure(rows, start)
     sample = coreset(rows, rough, size, random)
     rivals = _rivals(sample, _explore(sample, start, budget, 2 + k // 8, random), _MOST_RIVALS)
     while len(rivals) > 1:
-        size *= _SAMPLE_GROWTH
+        size *= 8 if k <= _FEW_CLUSTERS else 16
         sample = coreset(rows, rough, size, random)
         rivals = _play_off(sample, rivals, sample is rows, random)
     return rivals[0].centres
@@ -93,18 +96,33 @@ def _breathe_on(rows: Rows, seen: list[Solution], patience: int, random: Random)
     while failures < patience:
         seen = sorted(seen + run_each(partial(breath, best), range(2), work), key=_inertia)
         failures = 0 if seen[0].inertia < best.inertia * (1 - _PROGRESS) else failures + 1
+        # One of each inertia, so that returns to the best optimum do not crowd out the others.
+        unit = _PROGRESS / 10 * seen[0].inertia or 1.0
+        seen = list({round(one.inertia / unit): one for one in reversed(seen)}.values())[::-1]
         best, seen = seen[0], seen[: 4 * _MOST_RIVALS]
     return seen
 
 
 def _play_off(rows: Rows, rivals: list[Solution], last: bool, random: Random) -> list[Solution]:
-    work = len(rows.points) * rows.work(len(rivals[0].centres)) * _PASSES_PER_DESCENT
-    polished = run_each(
-        lambda rival: lloyd(rows, rival.centres, 300, _PLAYOFF_GAIN, hasty=True), rivals, work
-    )
+    k = len(rivals[0].centres)
+    work = len(rows.points) * rows.work(k) * _PASSES_PER_DESCENT
+
+    def polished(starts: list[Points]) -> list[Solution]:
+        return run_each(
+            lambda start: lloyd(rows, start, 300, _PLAYOFF_GAIN, hasty=True), starts, work
+        )
+
+    seen = polished([rival.centres for rival in rivals])
     if last:
-        return [min(polished, key=_inertia)]
-    left = _rivals(rows, polished, len(rivals) // 2)
+        return [min(seen, key=_inertia)]
+    # Where many optima tie, as in a cloud with no groups, the best shows only on a large sample.
+    if (
+        k > _FEW_CLUSTERS
+        and work < _MOST_RESTART_WORK
+        and len(_rivals(rows, seen, _MOST_RIVALS)) > _MOST_RIVALS // 2
+    ):
+        seen += polished([seeds(rows, k, random) for _ in range(2 * _MOST_RIVALS)])
+    left = _rivals(rows, seen, len(rivals) // 2)
     return _rivals(rows, _breathe_on(rows, left, 3, random), len(left)) if len(left) > 2 else left
 
 

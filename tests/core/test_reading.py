@@ -1,0 +1,236 @@
+import datetime
+import gzip
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.errors import CoveyError
+from core.preprocessing.options import ColumnOptions
+from core.preprocessing.selection import survey
+from core.tables import delimited
+from core.tables.reader import read_table
+from core.tables.table import ReadOptions
+
+NAMES = ["city", "spend", "visits"]
+ROWS = [["Málaga", 1200.5, 3], ["Köln", -80.25, 10], ["Paris", 15.0, 7], ["Köln", 3400.75, 1]] * 3
+
+
+def csv(delimiter=",", number=str, rows=ROWS, end="\n"):
+    lines = [NAMES, *([city, number(spend), str(visits)] for city, spend, visits in rows)]
+    return "".join(delimiter.join(line) + end for line in lines)
+
+
+def european(value):
+    return f"{value:,.2f}".translate(str.maketrans(".,", ",."))
+
+
+def workbook(sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return file.getvalue()
+
+
+def written(write):
+    write(pl.DataFrame(ROWS, NAMES, orient="row"), file := io.BytesIO())
+    return file.getvalue()
+
+
+def columns_of(content, **read):
+    table = read_table(
+        content.encode() if isinstance(content, str) else content, ReadOptions(**read)
+    )
+    return survey(table, ColumnOptions())
+
+
+def values_of(selection):
+    return {
+        name: [c.levels.labels[code] for code in c.levels.codes] if c.levels else c.values.tolist()
+        for name, c in selection.columns.items()
+    }
+
+
+BODY = csv().partition("\n")[2]
+SAVED = {
+    "plain": csv(),
+    "crlf": csv(end="\r\n"),
+    "cr": csv(end="\r"),
+    "tabs": csv("\t"),
+    "pipes": csv("|"),
+    "spaces": csv("  "),
+    "space after separator": csv(", "),
+    "decimal comma": csv(";", european),
+    "quoted decimal comma": csv(",", lambda v: f'"{european(v)}"'),
+    "thousands": csv(",", lambda v: f'"{v:,.2f}"'),
+    "accounting": csv(",", lambda v: f'" $({-v:,.2f})"' if v < 0 else f'" ${v:,.2f} "'),
+    "trailing minus and euro": csv(";", lambda v: f"{european(abs(v))}{'-' * (v < 0)} €"),
+    "bom": csv().encode("utf-8-sig"),
+    "utf-16": csv("\t").encode("utf-16"),
+    "cp1252": csv().encode("cp1252"),
+    "gzip": gzip.compress(csv().encode()),
+    "title": "Sales report, spring\n\n" + csv(";"),
+    "padded title": "Sales report,,\n,,\n" + csv(),
+    "notes above": "# Exported: 2024-01-31\n# Rows: 12\n" + csv(),
+    "sep line": "sep=;\n" + csv(";"),
+    "group row": "Who,Amounts,\n" + csv(),
+    "units row": "city,spend,visits\n,EUR,count\n" + BODY,
+    "total": csv() + "Total,13608,63\n",
+    "unlabelled total": csv() + ",13608,63\n",
+    "total and note": csv() + "Grand Total,13608,63\n\nSource: the till,,\n",
+    "subtotal": csv(rows=[*ROWS[:4], ["Subtotal", 4536.0, 21], *ROWS[4:]]),
+    "repeated header": csv(rows=ROWS[:4]) + csv(rows=ROWS[4:]),
+    "empty rows": csv(end="\n\n") + ",,\n  \n",
+    "trailing separators": csv(end=",,\n"),
+    "code fence": f"```csv\n{csv()}```\n",
+    "xlsx": workbook({"Data": [NAMES, *ROWS]}),
+    "xlsx behind a cover": workbook(
+        {"Notes": [["Read me"]], "Data": [["Title"], [], NAMES, *ROWS]}
+    ),
+    "parquet": written(pl.DataFrame.write_parquet),
+    "arrow": written(pl.DataFrame.write_ipc),
+    "arrow stream": written(pl.DataFrame.write_ipc_stream),
+    "json lines": written(pl.DataFrame.write_ndjson),
+    "json": written(pl.DataFrame.write_json),
+    "json rows": json.dumps({"columns": NAMES, "data": ROWS}),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(way):
+    assert values_of(columns_of(SAVED[way])) == dict(
+        zip(NAMES, map(list, zip(*ROWS, strict=True)), strict=True)
+    )
+
+
+@pytest.mark.parametrize("way", ["title", "units row", "total", "subtotal", "xlsx behind a cover"])
+def test_what_is_skipped_is_reported(way):
+    assert "skipped_lines" in [notice.code for notice in columns_of(SAVED[way]).notices]
+
+
+def test_rows_that_only_resemble_totals_or_units_stay():
+    text = "company,staff,sites\nAcme,NA,NA\nShell,900,40\nBP,700,35\nEni,300,9\nTotal,420,12\n"
+    assert read_table(text.encode()).n_rows == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("1,2.5\n3,4.5\n5,6.5\n", ["x0", "x1"], 3),
+        ("A1,6\nA2,48\nA1,12\n", ["x0", "x1"], 3),
+        ("red,big\nred,small\nblue,big\nblue,small\n", ["x0", "x1"], 4),
+        ("colour,size\nred,small\nblue,big\n", ["colour", "size"], 2),
+        ("land,2022,2023\nPeru,31,44\nChad,12,18\nFiji,5,9\n", ["land", "2022", "2023"], 3),
+        ("0,1\n0.5,1.5\n2.5,3.5\n4.5,0.1\n", ["0", "1"], 3),
+        (",a\n0,1.5\n1,2.5\n", ["x0", "a"], 2),
+        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", ["x0", "a", "b"], 3),
+        ("spend\n1,5\n2,25\n3\n", ["spend"], 3),
+        ("spend,visits\npending,2\n", ["spend", "visits"], 1),
+        ('note,n\n"two\nlines, ""quoted""",1\n5" disk,2\n', ["note", "n"], 2),
+        ("[id],[name]\n1,a\n2,b\n", ["[id]", "[name]"], 2),
+    ],
+)
+def test_finds_the_header_or_its_absence(text, names, rows):
+    table = read_table(text.encode())
+    assert (list(table.columns), table.n_rows) == (names, rows)
+
+
+def test_read_options_override_detection():
+    text = "1;2\n1,234;-999\n5,678;4\n"
+    found = values_of(columns_of(text, header=1, decimal=".", missing=[-999]))
+    np.testing.assert_equal(found, {"1": [1234, 5678], "2": [np.nan, 4]})
+    assert list(columns_of("сумма\n1\n".encode("cp1251"), encoding="cp1251").columns) == ["сумма"]
+    book = workbook({"One": [["a"], [1], [2]], "Two": [["b"], [3], [4]]})
+    assert [values_of(columns_of(book, sheet=s)) for s in ("two", 2)] == [{"b": [3, 4]}] * 2
+
+
+def test_chinese_encodings_are_detected():
+    text = "城市,金额\n北京,12\n上海,30\n北京,7\n"
+    assert values_of(columns_of(text.encode("gbk"))) == {
+        "城市": ["北京", "上海", "北京"],
+        "金额": [12, 30, 7],
+    }
+
+
+def test_a_workbook_keeps_tiny_numbers_and_dates():
+    rows = [
+        ["rate", "day"],
+        [1.25e-12, datetime.date(1970, 1, 3)],
+        [1.234, datetime.date(1971, 1, 1)],
+    ]
+    assert values_of(columns_of(workbook({"Data": rows}))) == {
+        "rate": [1.25e-12, 1.234],
+        "day": [2, 365],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "mention"),
+    [
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n9,1,2\n", "ragged_row", "line 3"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "ragged_row", "line 3"),
+        ("a,b\n" + "1.5,2\n" * 20_000 + "3\n" + "1.5,2\n" * 9, "ragged_row", "line 20002"),
+        ('a,b\n1,"open\n2,x\n', "invalid_csv", "line 2"),
+        ("a,a\n1,2\n", "duplicate_column", "'a'"),
+        ('{"a": 1}\n{"a": }\n', "invalid_json", "Line 2"),
+        ('{"a": [1, 2], "b": [1]}', "ragged_row", "'b'"),
+        (SAVED["parquet"][:-30], "invalid_parquet", "whole file"),
+        (SAVED["xlsx"][:200], "invalid_workbook", "Save it again"),
+        (SAVED["gzip"][:-9], "invalid_gzip", "whole file"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "unknown_format", "CSV"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "_" in value else "",
+)
+def test_a_broken_file_is_refused_with_its_cause(content, code, mention):
+    with pytest.raises(CoveyError, match=mention) as refusal:
+        columns_of(content)
+    assert refusal.value.code == code
+
+
+def test_gzip_may_not_unpack_past_the_limit():
+    with pytest.raises(CoveyError, match="more than 1,000 bytes"):
+        read_table(gzip.compress(b"1,2\n" * 10_000), max_bytes=1000)
+
+
+@pytest.mark.parametrize(
+    "array", [np.arange(6).reshape(3, 2), np.asfortranarray(np.eye(3), ">f4"), np.ones(3)]
+)
+def test_npy(array):
+    np.save(file := io.BytesIO(), array)
+    assert read_table(file.getvalue()).frame().to_numpy().tolist() == array.reshape(3, -1).tolist()
+
+
+def test_npy_never_unpickles():
+    np.save(file := io.BytesIO(), np.array([{"a": 1}]), allow_pickle=True)
+    with pytest.raises(CoveyError, match="npy"):
+        read_table(file.getvalue())
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["1.5,x,2", "2.25,y,", ",,", "", 'NA,"a,b",3', '3,"c\nd",4', "4,z", '5,6" pipe,7']
+        ),
+        max_size=6,
+    )
+)
+def test_large_and_small_files_are_read_alike(tail):
+    content = "\n".join(["a,b,c", *["1.5,x,2", "2.5,y,3"] * 40, *tail, "9.5,x,1\n"]).encode()
+
+    def outcome(threshold):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited, "_LARGE_BYTES", threshold)
+            try:
+                return str(values_of(columns_of(content)))
+            except CoveyError as error:
+                return error.detail
+
+    assert outcome(0) == outcome(10**9)

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+
+from core.errors import InvalidError
+from core.preprocessing.options import ColumnOptions
+from core.preprocessing.selection import survey
+from core.tables.cells import read_days, read_ids, read_levels, read_numbers
+from core.tables.dates import as_iso
+from tests.support import fitted, predicted, table, warning_codes
+
+N = 60
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "12", "-.30"], [1234.5, 12, -0.3]),
+        (["1,029", "1,79"], [1.029, 1.79]),
+        (["1.029", "2.500,5"], [1029, 2500.5]),
+        (["1\xa0234,5", "1'000"], [1234.5, 1000]),
+        (["$4,53,375.00", " $-   ", "$(4,533.75)", "-$3", "USD 7"], [453375, 0, -4533.75, -3, 7]),
+        (["12.5%", "\u22123", "５", "4-", "1e3"], [0.125, -3, 5, -4, 1000]),
+        (["NA", "#DIV/0!", "***", "-", "null", "2"], [np.nan] * 5 + [2]),
+        ([1.234, "2,5", None], [1.234, 2.5, np.nan]),
+    ],
+)
+def test_numbers(cells, values):
+    reading = read_numbers(table({"a": cells}), "a")
+    np.testing.assert_allclose(reading.values, values)
+    assert not len(reading.unread)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31-01-24"),
+        *("31 Jan 2024", "January 31st, 2024", "Wed, 31-Jan-24", "31 de enero de 2024"),
+        *("2024年1月31日", "2024-01-31T01:30:00+01:30", "1/31/2024 12:00 AM", "45322"),
+        *(20240131, 1706659200, 1706659200000),
+    ],
+)
+@pytest.mark.parametrize("rows", [1, 100])
+def test_dates(cell, rows):
+    assert as_iso(read_days(table({"a": [cell] * rows}), "a").values[0]) == "2024-01-31"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind", "used"),
+    [
+        ("CustomerID", RANDOM.integers(0, 9, N), "id", False),
+        ("storenum", RANDOM.permutation(N), "id", False),
+        ("Unnamed: 0", np.arange(N), "id", False),
+        ("line", np.arange(N) + 1, "id", False),
+        ("ZIP code", RANDOM.integers(10_000, 99_999, N), "id", False),
+        ("key", [f"{n:05}" for n in RANDOM.permutation(900)[:N]], "id", False),
+        ("email", [f"u{n}@example.com" for n in range(N)], "id", False),
+        ("amount_paid", RANDOM.permutation(9000)[:N], "number", True),
+        ("NumPurchases", RANDOM.permutation(9000)[:N], "number", True),
+        ("income", RANDOM.integers(30_000, 50_000, N), "number", True),
+        ("long_calls", RANDOM.integers(0, 50, N), "number", True),
+        ("children", RANDOM.integers(0, 3, N), "number", True),
+        ("churned", RANDOM.integers(0, 2, N), "category", True),
+        ("Region", RANDOM.integers(1, 4, N), "category", True),
+        ("rooms", ["1", "2", "3", "2", "4+"] * (N // 5), "category", True),
+        ("joined", RANDOM.integers(44_000, 45_000, N), "date", False),
+        ("when", [f"{1 + n % 28}.02.2024" for n in range(N)], "date", False),
+        ("remark", [f"called about order {n} again" for n in range(N)], "text", False),
+        ("fixed", [3] * N, "number", False),
+        ("embedding", RANDOM.random((N, 3)), "vector", True),
+        ("embedding", [str(row) for row in RANDOM.random((N, 3)).tolist()], "vector", True),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_column_gets_a_type_a_use_and_a_reason(name, cells, kind, used):
+    data = {
+        name: np.asarray(cells).tolist(),
+        "a": np.sin(range(N)).tolist(),
+        "b": np.cos(range(N)).tolist(),
+    }
+    found = survey(table(data), ColumnOptions())
+    assert (found.columns[name].type, name not in found.reasons) == (kind, used)
+
+
+def test_levels_that_differ_in_case_spacing_or_form_are_one():
+    levels = read_levels(
+        table({"a": ["Köln", " köln", "KO\u0308LN", "Köln", "None", "NA", ""]}), "a"
+    )
+    assert (levels.labels, levels.codes.tolist()) == (["Köln", "None"], [0, 0, 0, 0, 1, -1, -1])
+
+
+def test_na_is_a_place_among_place_codes():
+    assert read_levels(table({"a": ["EMEA", "NA", "APAC", "n/a"]}), "a").labels == [
+        "APAC",
+        "EMEA",
+        "NA",
+    ]
+
+
+def test_ids_keep_leading_zeros_and_lose_a_point_zero():
+    assert list(read_ids(table("id,a\n007,1\n17850.0,2\n,3\n"), "id")) == ["007", "17850", None]
+    assert list(read_ids(table({"id": [17850.0, None]}), "id")) == [17850, None]
+
+
+def test_ambiguous_dates_are_refused_only_where_the_answer_rests_on_them():
+    data = {"day": ["01/02/2024", "03/04/2024", "05/06/2024"], "a": [1.5, 2, 9]}
+    assert "ambiguous_date" in warning_codes(fitted(data, k=2).model)
+    with pytest.raises(InvalidError, match=r"read\.date_order"):
+        fitted(data, k=2, features=["day"])
+
+
+def test_an_ambiguous_number_is_reported():
+    model = fitted("a;b\n1,250;1\n3,500;2\n9,750;9\n", k=2).model
+    assert model.summary.columns[0].max == 9.75
+    assert any("read.decimal" in notice.message for notice in model.summary.warnings)
+
+
+def test_a_repeated_code_for_no_value_is_pointed_out():
+    assert "suspect_value" in warning_codes(
+        fitted({"a": [-999] * 9 + RANDOM.random(N).tolist()}, k=2).model
+    )
+
+
+def test_predict_reads_a_column_as_the_fit_did():
+    text = "Total Spend;last_day;Plan\n1.200,5;25/01/2024;Básico\n1.300,5;01/02/2024;Básico\n"
+    text += "2,5;20/12/2023;Plus\n3,5;02/01/2024;Plus\n"
+    model = fitted(text, k=2, features=["Total Spend", "last_day", "Plan"]).model
+    plain = predicted(model, [{"Total Spend": 1250, "last_day": "2024-02-01", "Plan": "Básico"}])[0]
+    spelt, codes = predicted(
+        model, [{"total_spend ": "1.250", "LAST DAY": "01/02/2024", "plan": "BA\u0301SICO "}]
+    )
+    assert (spelt.distances, codes) == (plain.distances, [])

@@ -1,0 +1,207 @@
+import gzip
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support import CUSTOMERS, SHOPPERS
+
+CSV = pl.DataFrame(SHOPPERS).write_csv().encode()
+LABELS = [0, 0, 0, 0, 0, 1, 1, 1]
+FORM = {"content-type": "application/x-www-form-urlencoded"}
+
+
+def fit(api, **body):
+    answer = api.post("/fit", json={"data": SHOPPERS, "k": 2} | body)
+    assert answer.status_code == 201, answer.text
+    return answer.json()
+
+
+def ways(api, options):
+    rows = [list(row.values()) for row in SHOPPERS]
+    np.save(npy := io.BytesIO(), np.array(rows))
+    dataset_id = api.post("/datasets", content=CSV).json()["dataset_id"]
+    return [
+        {"json": {"data": SHOPPERS, **options}},
+        {"json": {"data": rows, "columns": ["spend", "visits"], **options}},
+        {"json": {"data": pl.DataFrame(SHOPPERS).to_dict(as_series=False), **options}},
+        {"json": {"dataset_id": dataset_id, **options}},
+        {"content": json.dumps({"data": SHOPPERS, **options}), "headers": FORM},
+        {"files": {"file": CSV}, "data": {"config": json.dumps(options)}},
+        {"files": {"file": ("a.json", json.dumps(SHOPPERS))}, "data": options},
+        {"content": CSV, "params": options, "headers": FORM},
+        {"content": gzip.compress(CSV), "params": {"config": json.dumps(options)}},
+        {"content": npy.getvalue(), "params": options},
+    ]
+
+
+def test_every_call_takes_a_table_in_every_way(api):
+    model = fit(api)
+    for way in ways(api, {"k": 2}):
+        assert api.post("/fit", **way).json()["metrics"] == pytest.approx(model["metrics"])
+    for way in ways(api, {"k_max": 4}):
+        assert api.post("/select-k", **way).json()["recommended_k"] == 2
+    for way in ways(api, {"model_id": model["model_id"]}):
+        assert api.post("/predict", **way).json()["labels"] == LABELS
+        scores = api.post("/evaluate", **way).json()["metrics"]
+        assert scores["inertia"] == pytest.approx(model["metrics"]["inertia"])
+
+
+def test_query_options_nest_and_repeat(api):
+    query = (
+        ""
+        ""
+        ""
+        "k=3&ignore=avg_basket&ignore=recency_days&params.n_init=4&preprocessing.scale=robust&read.header=1"
+    )
+    config = api.post(f"/fit?{query}", content=CUSTOMERS.read_bytes()).json()["config"]
+    assert (config["ignore"], config["params"]["n_init"]) == (["avg_basket", "recency_days"], 4)
+    assert (config["preprocessing"]["scale"], config["read"]["header"]) == ("robust", 1)
+
+
+def test_a_model_is_listed_fetched_refitted_and_deleted(api):
+    content = CUSTOMERS.read_bytes()
+    model = api.post("/fit", content=content).json()
+    name, path = {"model_id": model["model_id"]}, f"/models/{model['model_id']}"
+    assert api.get(path).json() == model
+    assert api.get("/models?limit=1").json()["items"][0]["model_id"] == model["model_id"]
+    assert (
+        api.post("/predict", params=name, content=content).json()
+        == api.get(f"{path}/assignments").json()
+    )
+    again = api.post("/fit", params={"config": json.dumps(model["config"])}, content=content).json()
+    assert (again["clusters"], again["config"]) == (model["clusters"], model["config"])
+    scores = api.post("/evaluate", json=name).json()["metrics"]
+    assert {metric: scores[metric] for metric in model["metrics"]} == pytest.approx(
+        model["metrics"]
+    )
+    assert api.delete(path).status_code == 204
+    assert api.post("/predict", params=name, content=content).json()["code"] == "model_not_found"
+
+
+def test_pages_cover_each_item_once(api):
+    made = [api.post("/datasets", content=CSV).json()["dataset_id"] for _ in range(5)]
+    seen, page = [], {"next": ""}
+    while page["next"] is not None:
+        page = api.get("/datasets", params={"limit": 2, "cursor": page["next"]}).json()
+        seen += [item["dataset_id"] for item in page["items"]]
+    assert (seen[:5], len(seen)) == (made[::-1], len(set(seen)))
+
+
+def test_a_dataset_tells_how_it_was_read_and_can_be_read_otherwise(api):
+    dataset = api.post("/datasets", content="Report\n^a.*$;b\n1,5;-999\n2,5;4\n9,5;6\n").json()
+    path = f"/datasets/{dataset['dataset_id']}"
+    assert (
+        dataset["read"]["delimiter"],
+        dataset["read"]["decimal"],
+        dataset["read"]["header"],
+    ) == (";", ",", 2)
+    assert api.get(path).json() == dataset
+    model = fit(api, data=None, dataset_id=dataset["dataset_id"], read={"missing": [-999]})
+    assert [(c["name"], c["mean"]) for c in model["columns"]] == [("^a.*$", 4.5), ("b", 5)]
+    assert (api.delete(path).status_code, api.get(path).status_code) == (204, 404)
+
+
+def test_without_stored_rows_only_predict_works(api):
+    name = fit(api, store_rows=False)["model_id"]
+    for answer in (
+        api.get(f"/models/{name}/assignments"),
+        api.post("/evaluate", json={"model_id": name}),
+    ):
+        assert (answer.status_code, answer.json()["code"]) == (409, "rows_unavailable")
+    assert (
+        api.post("/predict", json={"model_id": name, "data": SHOPPERS}).json()["labels"] == LABELS
+    )
+
+
+def test_an_alias_follows_the_newest_model_and_guards_it(api):
+    row = {"model_id": "shoppers", "data": SHOPPERS[:1]}
+    first = fit(api, alias="shoppers")["model_id"]
+    assert api.post("/predict", json=row).json()["model_id"] == first
+    second = fit(api, alias="shoppers")["model_id"]
+    assert api.post("/predict", json=row).json()["model_id"] == second
+    assert api.delete(f"/models/{second}").status_code == 409
+    assert api.put("/aliases/shoppers", json={"model_id": first}).json()["model_id"] == first
+    assert api.delete("/aliases/shoppers").status_code == 204
+    assert api.post("/predict", json=row).status_code == 404
+
+
+def test_predict_echoes_ids_keeps_columns_and_skips_bad_rows(api):
+    name = fit(
+        api, data=[row | {"who": f"w{at}"} for at, row in enumerate(SHOPPERS)], id_column="who"
+    )["model_id"]
+    rows = [
+        {"visits": 20, "spend": 190, "who": "007", "note": "x"},
+        {"spend": "soon", "visits": None, "who": "b"},
+    ]
+    body = {
+        "model_id": name,
+        "data": rows,
+        "on_error": "skip",
+        "keep_columns": ["note"],
+        "fields": ["ids", "labels", "distances"],
+    }
+    answer = api.post("/predict", json=body).json()
+    assert (answer["ids"], answer["labels"], answer["distances"][1]) == (
+        ["007", "b"],
+        [1, -1],
+        None,
+    )
+    assert (answer["columns"], "names" in answer) == ({"note": ["x", None]}, False)
+    assert [(error["index"], error["code"]) for error in answer["errors"]] == [(1, "invalid_value")]
+
+
+@pytest.mark.parametrize(
+    ("accept", "read", "note"),
+    [
+        ("text/csv", pl.read_csv, "'=1+1"),
+        ("application/json;q=0.5, application/vnd.apache.parquet", pl.read_parquet, "=1+1"),
+        ("application/vnd.apache.arrow.stream", pl.read_ipc_stream, "=1+1"),
+    ],
+)
+def test_rows_come_in_other_formats_and_text_stays_text(api, accept, read, note):
+    body = {
+        "model_id": fit(api)["model_id"],
+        "data": [SHOPPERS[-1] | {"note": "=1+1"}],
+        "keep_columns": ["note"],
+    }
+    frame = read(io.BytesIO(api.post("/predict", json=body, headers={"accept": accept}).content))
+    assert frame.select("note", "label").rows() == [(note, 1)]
+
+
+ORDERS = """who,invoice,day,units,price
+17850.0,A1,2024-01-05 09:00,2,10
+17850.0,A1,2024-01-05 09:00,1,5
+17850.0,A2,2024-02-20 18:00,3,10
+17850.0,C3,2024-02-28 10:00,-1,10
+00042,A4,2024-01-31 12:00,1,99
+00042,A5,2024-03-09 12:00,1,500
+,A6,2024-02-01 12:00,5,1
+555,C7,2024-02-02 12:00,-1,8
+"""
+
+
+def test_rfm_nets_returns_and_reports_what_it_left_out(api):
+    orders = api.post("/datasets", content=ORDERS).json()["dataset_id"]
+    names = {
+        "customer": "who",
+        "order": "invoice",
+        "date": "day",
+        "quantity": "units",
+        "price": "price",
+    }
+    made = api.post(f"/datasets/{orders}/rfm", json=names | {"as_of": "2024-03-01"}).json()
+    left_out = ("lines_without_customer", "lines_after_as_of", "customers_without_purchase")
+    assert [made["rfm"][count] for count in left_out] == [1, 1, 1]
+    model = fit(api, data=None, dataset_id=made["dataset_id"])
+    assert api.get(f"/models/{model['model_id']}/assignments").json()["ids"] == ["17850", "00042"]
+    assert [cluster["center"] for cluster in model["clusters"]] == [
+        {"recency_days": 10, "purchase_count": 2, "total_amount": 45, "avg_basket": 22.5},
+        {"recency_days": 30, "purchase_count": 1, "total_amount": 99, "avg_basket": 99},
+    ]
+    assert (
+        "both `quantity` and `price`"
+        in api.post(f"/datasets/{orders}/rfm", json=names | {"amount": "price"}).text
+    )

@@ -1,0 +1,1 @@
+"""Covey beside its peers, in one run on the same cores."""

@@ -16,8 +16,9 @@ test: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
 
-bench: .venv/installed-peers .venv/mlserver/bin/mlserver
-	MLSERVER=.venv/mlserver/bin/mlserver $(BIN)/python -m benchmarks $(ARGS)
+bench: .venv/installed-peers .venv/mlserver/bin/mlserver .venv/constrained/installed
+	MLSERVER=.venv/mlserver/bin/mlserver CONSTRAINED_PYTHON=.venv/constrained/bin/python \
+		$(BIN)/python -m benchmarks $(ARGS)
 
 openapi: install
 	$(BIN)/covey openapi > openapi/openapi.json
@@ -25,7 +26,7 @@ openapi: install
 pins: $(BIN)/uv
 	$(PIN) pyproject.toml -o requirements/base.txt
 	$(PIN) pyproject.toml --extra embeddings --group test -c requirements/base.txt -o requirements/test.txt
-	$(PIN) pyproject.toml --group test --group peers -c requirements/test.txt -o requirements/peers.txt
+	$(PIN) pyproject.toml --extra embeddings --group test --group peers -c requirements/test.txt -o requirements/peers.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Covey needs Python 3.11 or newer: make PYTHON=python3.11")'
@@ -41,7 +42,12 @@ $(BIN)/uv:
 	$(INSTALL) -r $<
 	@touch $@
 
-# MLServer pins old versions of Covey's own libraries, so it gets its own environment.
+# These two peers pin other versions of Covey's own libraries, so each gets its own environment.
 .venv/mlserver/bin/mlserver: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --python $(BIN)/python .venv/mlserver
 	$(BIN)/uv pip install --quiet --python .venv/mlserver mlserver==1.7.1 mlserver-sklearn==1.7.1
+
+.venv/constrained/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/constrained
+	$(BIN)/uv pip install --quiet --python .venv/constrained k-means-constrained==0.9.1
+	@touch $@

@@ -4,7 +4,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import kmeans, quality, serving, tables
+from benchmarks import algorithms, kmeans, quality, serving, tables
 from benchmarks.measure import print_table
 from core.kernels.pool import thread_count
 from core.warmup import warm_up
@@ -14,6 +14,7 @@ JOBS = {
     "fastest": kmeans.against_the_fastest,
     "lloyd": kmeans.lloyd_alone,
     "silhouette": kmeans.exact_silhouette,
+    "algorithms": algorithms.against_peers,
     "predict": serving.one_row_predict,
     "reading": tables.reading,
 }

@@ -11,8 +11,8 @@ from sklearnex.cluster import KMeans as IntelKMeans
 
 from benchmarks.measure import Row, above, blobs, duration, shape, standardised, timed, times
 from benchmarks.serving import covey_server
+from core.algorithms.centres.fitting import Search, kmeans
 from core.algorithms.centres.lloyd import Rows
-from core.algorithms.kmeans import KMeansParams, kmeans
 from core.evaluation.partition import Partition
 from core.evaluation.silhouette import silhouette
 
@@ -46,7 +46,7 @@ def _inertia(points: np.ndarray, found: Clustering) -> float:
 def _covey(
     points: np.ndarray, k: int, start: np.ndarray | None = None, **params: float
 ) -> Clustering:
-    found = kmeans(Rows(points), k, KMeansParams(**params), 0, start)
+    found = kmeans(Rows(points), k, Search(**params), 0, start)
     return found.centres, found.labels
 
 
@@ -131,7 +131,7 @@ def lloyd_alone() -> Iterator[Row]:
     for name, points, k in _all():
         start = points[:k].copy()
         ours = timed(partial(_covey, points, k, start, tol=0))
-        steps = kmeans(Rows(points), k, KMeansParams(tol=0), 0, start).n_iter
+        steps = kmeans(Rows(points), k, Search(tol=0), 0, start).n_iter
         same = {"init": start, "n_init": 1, "tol": 0}
         fits = {
             "intelex": partial(_estimator, IntelKMeans, points, k, **same),

@@ -10,7 +10,8 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from benchmarks.measure import Row, above
-from core.fitting import Fitted, fit
+from core.assembly import Fitted
+from core.fitting import fit
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
 from core.tables.reader import read_table

@@ -1,14 +1,32 @@
-"""The metrics that callers choose, and the geometry that each becomes after preprocessing."""
+"""The metrics that callers choose, and the geometry that each becomes after preprocessing.
+
+A length is a distance in that geometry: a straight line, city blocks, or as the caller gave it.
+"""
 
 from typing import Literal
 
 import numpy as np
 
 from core.arrays import Floats
+from core.kernels import forms
 
-Metric = Literal["euclidean", "cosine", "haversine"]
+Metric = Literal[
+    "euclidean", "manhattan", "cosine", "mahalanobis", "haversine", "gower", "precomputed"
+]
 
 EARTH_RADIUS_KM = 6371.0088
+FORMS: dict[Metric, int] = {
+    "euclidean": forms.STRAIGHT,
+    "manhattan": forms.CITY,
+    "cosine": forms.SQUARED,
+    "mahalanobis": forms.STRAIGHT,
+    "haversine": forms.ARC,
+    "gower": forms.CITY,
+    "precomputed": forms.GIVEN,
+}
+ANY_METRIC = tuple(FORMS)
+WITH_MEANS: tuple[Metric, ...] = ("euclidean", "cosine", "mahalanobis", "haversine")
+FLAT: tuple[Metric, ...] = ("euclidean", "mahalanobis")
 
 
 def is_spherical(metric: Metric) -> bool:
@@ -17,12 +35,19 @@ def is_spherical(metric: Metric) -> bool:
 
 
 def in_own_units(lengths: Floats, metric: Metric) -> Floats:
-    """From straight lines in the clustered space to the metric's own distances."""
     if metric == "cosine":
         return lengths * lengths / 2
     if metric == "haversine":
         return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(lengths / 2, 1.0))
     return lengths
+
+
+def as_length(distance: float, metric: Metric) -> float:
+    if metric == "cosine":
+        return float(np.sqrt(2 * distance))
+    if metric == "haversine":
+        return float(2 * np.sin(min(distance / EARTH_RADIUS_KM, np.pi) / 2))
+    return distance
 
 
 def squared_for_inertia(lengths: Floats, metric: Metric) -> Floats:

@@ -1,5 +1,6 @@
 """A fitted model: plain, immutable data that places new rows."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -7,8 +8,9 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
-from core.arrays import NOISE, Floats, Labels, Mask
-from core.assigners import Assigner, Placed
+from core.arrays import NOISE, Array, Floats, Labels, Mask
+from core.assigners import Assigner
+from core.assigners.placed import Placed
 from core.distance import Metric, in_own_units
 from core.errors import InvalidError
 from core.plain import Plain, StoredFloats, StoredInts, require
@@ -27,6 +29,25 @@ class Assignment(NamedTuple):
     confidence: Floats
     outlier: Mask
     ids: list[Any] | pl.Series | None = None
+    probabilities: Floats | None = None
+    """(rows, k), by cluster id."""
+    roles: Array | None = None
+
+
+def spread_out(assignment: Assignment, inside: Mask) -> Assignment:
+    """An assignment of the rows `inside`, with the others set apart. It loses its ids."""
+
+    def whole(part: Any, apart: float) -> Any:
+        if part is None:
+            return None
+        values = np.full((len(inside), *part.shape[1:]), apart, part.dtype)
+        values[inside] = part
+        return values
+
+    return Assignment._make(map(whole, assignment._replace(ids=None), _SET_APART))
+
+
+_SET_APART = (NOISE, np.nan, np.nan, False, 0, np.nan, 0)
 
 
 class Labeller(Plain):
@@ -38,16 +59,50 @@ class Labeller(Plain):
     reach: StoredFloats
     """For each of them, the length past which a row is an outlier."""
 
+    @cached_property
+    def _with_noise(self) -> tuple[Labels, Floats]:
+        """The label -1 takes the last place of each."""
+        return np.append(self.ids, np.int32(NOISE)), np.append(self.reach, -1.0)
+
     def label(self, placed: Placed, encoded: Encoded) -> Assignment:
-        labels, distances = self.ids.take(placed.labels), in_own_units(placed.lengths, self.metric)
-        confidence, outlier = placed.confidence, placed.lengths > self.reach.take(placed.labels)
+        ids, reach = self._with_noise
+        assignment = Assignment(
+            ids.take(placed.labels),
+            in_own_units(placed.lengths, self.metric),
+            placed.confidence,
+            placed.lengths > reach.take(placed.labels),
+            None,
+            None
+            if placed.probabilities is None
+            else placed.probabilities.take(np.argsort(self.ids), axis=1),
+            placed.roles,
+        )
         if not encoded.kept.all():
-            apart = ~encoded.kept
-            labels[apart], outlier[apart] = NOISE, False
-            distances, confidence = (np.where(apart, np.nan, v) for v in (distances, confidence))
+            inside = (
+                None if part is None else np.asarray(part)[encoded.kept] for part in assignment
+            )
+            assignment = spread_out(Assignment._make(inside), encoded.kept)
         if encoded.outlying is not None:
-            outlier |= encoded.outlying
-        return Assignment(labels, distances, confidence, outlier)
+            assignment.outlier[encoded.outlying] = True
+        return assignment
+
+
+class Scope(Plain):
+    """The rows that another model places in some of its clusters."""
+
+    parent: "Model"
+    clusters: list[int]
+
+    def holds(self, table: Table, findings: Findings) -> Mask:
+        labels = self.parent.assign(self.parent.encode(table, findings), findings).labels
+        return np.isin(labels, self.clusters)
+
+    def rows_of(self, table: Table) -> tuple[Table, Mask]:
+        inside = self.holds(table, Findings(lenient=True))
+        if inside.sum() < 2:
+            detail = f"The clusters named in `within` hold {inside.sum()} of these rows."
+            raise InvalidError("too_few_rows", f"{detail} Send at least 2 such rows.")
+        return table.subset(inside), inside
 
 
 class Model(Plain):
@@ -56,6 +111,7 @@ class Model(Plain):
     assigner: Assigner
     labeller: Labeller
     id_column: str | None
+    scope: Scope | None = None
 
     @model_validator(mode="after")
     def _check(self) -> "Model":
@@ -77,10 +133,11 @@ class Model(Plain):
     def is_quick(self) -> bool:
         """Whether a few rows take well under a millisecond."""
         has_text = any(source.kind == "text" for source in self.plan.sources)
-        return (
-            not (has_text or self.plan.dense_region)
-            and self.assigner.k * len(self.plan.shares) < 100_000
+        searches = self.assigner.kind not in ("nearest_centre", "split_tree", "mixture")
+        work = self.assigner.k * len(self.plan.shares) ** (
+            2 if self.assigner.kind == "mixture" else 1
         )
+        return not (has_text or searches or self.plan.dense_region or self.scope) and work < 20_000
 
     def predict(self, table: Table, findings: Findings) -> Assignment:
         assignment = self.assign(self.encode(table, findings), findings)
@@ -92,7 +149,11 @@ class Model(Plain):
             raise InvalidError(
                 "too_few_rows", "The table has no rows of data. Send at least 1 row."
             )
-        return self.plan.apply(table, self.plan.match(table, self.column_names), findings)
+        encoded = self.plan.apply(table, self.plan.match(table, self.column_names), findings)
+        if self.scope is None:
+            return encoded
+        inside = self.scope.holds(table, replace(findings, notices=[]))
+        return encoded._replace(kept=encoded.kept & inside)
 
     def assign(self, encoded: Encoded, findings: Findings) -> Assignment:
         placed = self.assigner.place(encoded.points)

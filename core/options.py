@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from core.distance import Metric
-from core.plain import Whole
+from core.plain import Name, OneOrMore, Options, Whole
 from core.preprocessing.options import ColumnOptions
 
 MAX_K = 10_000
@@ -20,8 +20,14 @@ class SpaceOptions(ColumnOptions):
     seed: Whole = Field(0, ge=0, lt=2**63)
 
 
+class Within(Options):
+    model_id: Name
+    clusters: Annotated[list[Whole], OneOrMore, Field(min_length=1)]
+
+
 class FitOptions(SpaceOptions):
     algorithm: str = "kmeans"
     k: Literal["auto"] | Annotated[Whole, Field(ge=1, le=MAX_K)] = "auto"
     params: dict[str, Any] = Field({}, description="The algorithm's own, by scikit-learn's names.")
+    within: Within | None = Field(None, description="Subdivide only these clusters of a model.")
     store_rows: bool = Field(True, description="`false` keeps the model and none of the rows.")

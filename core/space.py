@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array, Floats, Mask, weights_of
-from core.distance import Metric
+from core.distance import ANY_METRIC, Metric
 from core.errors import InvalidError, Notice
+from core.evaluation.partition import among
 from core.options import SpaceOptions
 from core.preprocessing.fitting import Prepared, prepare
+from core.preprocessing.given import select_distances
 from core.preprocessing.selection import Selection, select
 from core.tables.table import Table
 
@@ -27,7 +29,7 @@ class Space:
         return self.selection.notices + self.prepared.notices
 
     @cached_property
-    def _counted(self) -> Mask | slice:
+    def counted(self) -> Mask | slice:
         rows, weights = self.prepared.encoded.kept, self.selection.weights
         rows = rows & (weights > 0) if len(weights) else rows
         return slice(None) if rows.all() else rows
@@ -35,11 +37,11 @@ class Space:
     @cached_property
     def points(self) -> Floats:
         """The rows that shape the clusters: not set apart, and not of weight 0."""
-        return self.prepared.encoded.points[self._counted]
+        return self.prepared.encoded.points[self.counted]
 
     @cached_property
     def weights(self) -> Floats:
-        return weights_of(self.selection.weights, self._counted)
+        return weights_of(self.selection.weights, self.counted)
 
     def sample(self, size: int, seed: int) -> tuple[Array, Floats, Floats]:
         """The table's row numbers, points and weights of at most `size` of those rows."""
@@ -49,8 +51,8 @@ class Space:
             if count <= size
             else np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
         )
-        rows = picked if isinstance(self._counted, slice) else np.flatnonzero(self._counted)[picked]
-        return rows, self.points[picked], weights_of(self.weights, picked)
+        rows = picked if isinstance(self.counted, slice) else np.flatnonzero(self.counted)[picked]
+        return rows, among(self.points, picked, self.metric), weights_of(self.weights, picked)
 
     def require_rows_for(self, k: int, option: str = "k") -> None:
         if (distinct := distinct_rows(self.points, k)) < k:
@@ -69,10 +71,19 @@ def distinct_rows(points: Floats, enough: int) -> int:
         rows *= 16
 
 
-def space_of(table: Table, options: SpaceOptions, labels: tuple[str, ...] = ()) -> Space:
-    """`labels` are columns that hold answers, which must not be features."""
+def space_of(
+    table: Table,
+    options: SpaceOptions,
+    labels: tuple[str, ...] = (),
+    metrics: tuple[Metric, ...] = ANY_METRIC,
+) -> Space:
+    """`labels` are columns that hold answers. An automatic metric is one of `metrics`."""
+    if options.metric == "precomputed":
+        selection = select_distances(table, options, labels)
+        return Space(selection, prepare(table, selection, options, "precomputed"), "precomputed")
     selection = select(table, options, options.metric, labels)
     metric = _natural_metric(selection, options) if options.metric == "auto" else options.metric
+    metric = metric if metric in metrics else "euclidean"
     return Space(selection, prepare(table, selection, options, metric), metric)
 
 

@@ -53,6 +53,7 @@ class Summary(Plain):
     clusters: list[Cluster]
     metrics: dict[str, float | None]
     estimated: dict[str, Estimate] = Field(description="The metrics that come from a sample.")
+    details: dict[str, Any] = Field({}, description="What is particular to the algorithm.")
     warnings: list[Notice]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from core.algorithms.registry import ALGORITHMS
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.fitting import fit
 from core.kernels.compiler import CACHE_FOLDER
@@ -27,5 +28,11 @@ def warm_up() -> None:
     fit(small, FitOptions(k=3, metric="cosine", preprocessing={"pca": 2}))
     model.predict(small, Findings())
     evaluate_model(model, small, EvaluateOptions())
+    for name, params in [
+        *((name, {}) for name in ALGORITHMS),
+        ("agglomerative", {"linkage": "average"}),
+    ]:
+        k = 3 if name not in ("dbscan", "hdbscan", "dbscan_kmeans") else "auto"
+        fit(small, FitOptions(algorithm=name, k=k, params=params)).model.predict(small, Findings())
     # Work is threaded over blocks. BLAS's own threads would make sums depend on their number.
     threadpool_limits(1, "blas")

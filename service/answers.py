@@ -68,6 +68,10 @@ class Predictions(BaseModel):
     distances: list[float | None] = []
     confidence: list[float | None] = Field([], description="1 at a centre, 0 on a border.")
     outlier: list[bool] = Field([], description="Further out than 99% of the fitted members.")
+    probabilities: list[list[float | None]] | None = Field(
+        None, description="For `gmm`, by cluster id."
+    )
+    roles: list[str] | None = Field(None, description="For DBSCAN: core, border or noise.")
     columns: dict[str, list[Any]] | None = Field(None, description="The `keep_columns`.")
     errors: list[RowError] | None = Field(None, description="With `on_error` set to `skip`.")
     warnings: list[Notice]

@@ -12,7 +12,9 @@ from core.plain import Name, Names, OneOrMore, Options, require
 from core.tables.table import READ_FIELD, ReadOptions
 from service.storage.catalog import ID_PATTERN
 
-RowField = Literal["ids", "labels", "names", "distances", "confidence", "outlier"]
+RowField = Literal[
+    "ids", "labels", "names", "distances", "confidence", "outlier", "probabilities", "roles"
+]
 
 
 def _check_alias(alias: str) -> str:

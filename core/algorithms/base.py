@@ -1,12 +1,14 @@
 """What an algorithm is given, what it returns, and how it describes itself."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from core.arrays import Floats
-from core.assigners import Assigner
+from core.arrays import Array, Floats, Labels
+from core.assigners import AnyAssigner
+from core.assigners.placed import Placed
 from core.distance import Metric
+from core.errors import Notice
 from core.plain import Options
 
 Params = TypeVar("Params", bound=Options)
@@ -18,16 +20,42 @@ class Task(NamedTuple):
     weights: Floats
     """Positive, or `UNWEIGHTED`."""
     k: int
+    """0 for an algorithm that takes none."""
     metric: Metric
     seed: int
     start: Floats | None = None
     """The caller's initial centres, preprocessed."""
+    k_is_given: bool = True
 
 
-class Fit(NamedTuple):
-    assigner: Assigner
-    n_iter: int
-    converged: bool
+class Terms(Protocol):
+    """The caller's terms, in which an algorithm reports what is particular to it."""
+
+    @property
+    def ids(self) -> Labels:
+        """The public id of each of the assigner's clusters."""
+
+    def records(self, rows: Array) -> list[dict[str, Any]]:
+        """These rows of the task, as the table has them."""
+
+    def by_column(self, values: Floats) -> dict[str, float]:
+        """One value for each dimension, summed by the column that it came from."""
+
+
+@dataclass
+class Fit:
+    assigner: AnyAssigner
+    n_iter: int = 1
+    converged: bool = True
+    placed: Placed | None = None
+    """The task's rows, where the fit has already placed them."""
+    reach: Floats | None = None
+    """Each cluster's length past which a row is an outlier, where its members' do not tell."""
+    resolved: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters that were chosen from the data."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    details: Callable[[Terms], dict[str, Any]] | None = None
+    notices: Sequence[Notice] = ()
 
 
 @dataclass(frozen=True)
@@ -36,6 +64,8 @@ class Algorithm(Generic[Params]):
     params: type[Params]
     metrics: tuple[Metric, ...]
     fit: Callable[[Task, Params], Fit]
+    takes_k: bool = True
+    takes_weights: bool = True
 
 
 AnyAlgorithm = Algorithm[Any]

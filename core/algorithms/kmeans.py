@@ -3,77 +3,78 @@
 O(rows x k x columns) time a step, of which bounds skip most, and O(rows x columns) memory.
 """
 
-from operator import attrgetter
-from typing import Annotated, Any, Literal
-
 import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task
-from core.algorithms.centres.lloyd import Rows, Solution, lloyd
-from core.algorithms.centres.search import find_basin
-from core.algorithms.centres.starts import at_random, plus_plus
-from core.arrays import Points
-from core.assigners import NearestCentre
-from core.distance import is_spherical
-from core.kernels.pool import run_each, thread_count
-from core.kernels.precision import centred
-from core.plain import Options, Whole
+from core.algorithms.centres.bounded import bounded_kmeans, clear_offsets
+from core.algorithms.centres.fitting import Search, fit_centres
+from core.algorithms.centres.lloyd import Rows
+from core.arrays import Floats
+from core.assigners.centres import NearestCentre
+from core.distance import WITH_MEANS, is_spherical
+from core.errors import InvalidError, Notice, counted
+from core.plain import Whole
 
-# The search ends beside the optimum, where one more step is worth little.
-_SEARCH_GAIN_PER_TOL = 0.02
-
-
-class KMeansParams(Options):
-    init: Literal["k-means++", "random"] | list[Any] = Field(
-        "k-means++", description="Or the initial centres, as rows or records in the table's units."
-    )
-    n_init: Literal["auto"] | Annotated[Whole, Field(ge=1, le=1000)] = Field(
-        "auto", description="`auto` is the default search. A number is that many plain restarts."
-    )
-    max_iter: Whole = Field(300, ge=1, le=100_000)
-    tol: float = Field(
-        1e-4, ge=0, description="Stop when the centres move less than this, relative to the spread."
-    )
+_MOST_BOUNDED_PAIRS, _MOST_BOUNDED_K = 20_000_000, 200
+_BOUNDED_RESTARTS = 12
 
 
-def kmeans(
-    rows: Rows, k: int, params: KMeansParams, seed: int, start: Points | None = None
-) -> Solution:
-    random = np.random.default_rng(seed)
-    # As in scikit-learn, but against the variance within clusters, which far rows do not inflate.
-    least_gain = params.tol / (k * rows.points.shape[1])
-    if start is not None:
-        return lloyd(rows, start, params.max_iter, least_gain)
-    if params.n_init == "auto" and params.init == "k-means++":
-        least_gain = params.tol * _SEARCH_GAIN_PER_TOL
-        return lloyd(
-            rows, find_basin(rows, k, random), params.max_iter, least_gain, hasty=params.tol > 0
-        )
-    draw = at_random if params.init == "random" else plus_plus
-    randoms = random.spawn(10 if params.n_init == "auto" else params.n_init)
-
-    def restart(own: np.random.Generator) -> Solution:
-        return lloyd(rows, draw(rows, k, own), params.max_iter, least_gain)
-
-    best: list[Solution] = []
-    at_once, work = 2 * thread_count(), 20 * len(rows.points) * rows.work(k)
-    for first in range(0, len(randoms), at_once):
-        tried = run_each(restart, randoms[first : first + at_once], work)
-        best = [min(best + tried, key=attrgetter("inertia"))]
-    return best[0]
+class KMeansParams(Search):
+    size_min: Whole | None = Field(None, ge=0, description="The fewest rows in a cluster.")
+    size_max: Whole | None = Field(None, ge=1, description="The most rows in a cluster.")
 
 
 def _fit(task: Task, params: KMeansParams) -> Fit:
-    spherical = is_spherical(task.metric)
-    weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
-    for precise in (False, True):
-        space = centred(task.points, spherical, precise)
-        start = None if task.start is None else np.clip(task.start - space.origin, -1e17, 1e17)
-        found = kmeans(Rows(space.points, weights, spherical), task.k, params, task.seed, start)
-        if space.resolves(found.inertia / len(task.points)) and found.masses.all():
-            break
-    return Fit(NearestCentre(centres=found.centres + space.origin), found.n_iter, found.converged)
+    least, most = params.size_min or 1, min(params.size_max or len(task.points), len(task.points))
+    bounded = least > 1 or params.size_max is not None
+    if bounded:
+        _check_bounds(task, least, most)
+    centres, found = fit_centres(task, params)
+    sizes = np.bincount(found.labels) if bounded else None
+    if sizes is not None and (sizes.min() < least or sizes.max() > most):
+        return _fit_bounded(task, params, centres, least, most)
+    return Fit(NearestCentre(centres=centres), found.n_iter, found.converged)
 
 
-KMEANS = Algorithm("kmeans", KMeansParams, ("euclidean", "cosine", "haversine"), _fit)
+def _check_bounds(task: Task, least: int, most: int) -> None:
+    n, k = len(task.points), task.k
+    if len(task.weights):
+        raise InvalidError(
+            "conflicting_options", "Size limits count rows, so they take no `weight_column`."
+        )
+    if not k * least <= n <= k * most:
+        detail = f"{k} clusters of {least:,} to {most:,} rows cannot hold {n:,} rows."
+        raise InvalidError(
+            "invalid_option", f"{detail} Change `k`, `params.size_min` or `params.size_max`."
+        )
+    if n * k > _MOST_BOUNDED_PAIRS or k > _MOST_BOUNDED_K:
+        detail = (
+            f"Size limits allow `k` up to {_MOST_BOUNDED_K}, and rows times `k` up to "
+            f"{_MOST_BOUNDED_PAIRS:,}."
+        )
+        raise InvalidError("too_large", f"{detail} Fit on a sample, or lower `k`.")
+
+
+def _fit_bounded(task: Task, params: KMeansParams, start: Floats, least: int, most: int) -> Fit:
+    rows = Rows(task.points, spherical=is_spherical(task.metric))
+    restarts = _BOUNDED_RESTARTS if params.n_init == "auto" else params.n_init - 1
+    found = bounded_kmeans(
+        rows, start, least, most, restarts * (task.start is None), params.max_iter, task.seed
+    )
+    assigner = NearestCentre(centres=found.centres, offsets=clear_offsets(found))
+    placed, notices = assigner.place(task.points), []
+    if split := int(np.count_nonzero(moved := placed.labels != found.labels)):
+        placed.labels[moved] = found.labels[moved]
+        placed.lengths[moved] = np.linalg.norm(
+            task.points[moved] - found.centres[found.labels[moved]], axis=1
+        )
+        message = (
+            "The size limits split rows that are identical or tie, so predict places "
+            f"{counted(split, 'fitted row')} elsewhere."
+        )
+        notices.append(Notice(code="split_rows", message=message))
+    return Fit(assigner, found.n_iter, found.n_iter < params.max_iter, placed, notices=notices)
+
+
+KMEANS = Algorithm("kmeans", KMeansParams, WITH_MEANS, _fit)

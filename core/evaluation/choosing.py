@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from core.distance import WITH_MEANS
 from core.errors import Notice
 from core.evaluation.scan import STABLE, Scan
 from core.evaluation.structure import beats_a_flat_cloud, valleys
@@ -46,7 +47,10 @@ class _Chooser:
     def __init__(self, space: Space, seed: int, k_min: int, k_max: int | None) -> None:
         self.space, self.k_min, self.k_max = space, k_min, k_max
         self.sampled, points, weights = space.sample(max(SAMPLE_ROWS, 4 * (k_max or k_min)), seed)
-        self.scan = Scan(points, weights, space.metric, seed)
+        # The scan is by k-means. A row of the caller's own distances serves it as coordinates.
+        self.scan = Scan(
+            points, weights, space.metric if space.metric in WITH_MEANS else "euclidean", seed
+        )
         self.notices: list[Notice] = []
 
     def choose(self) -> Choice:

@@ -11,6 +11,11 @@ from core.kernels.precision import Centred, centred
 from core.kernels.swaps import group_rows
 
 
+def among(points: Floats, rows: Array | slice, metric: Metric) -> Floats:
+    """Some of the rows. The caller's own distances lose the other rows' columns too."""
+    return np.ascontiguousarray(points[rows][:, rows]) if metric == "precomputed" else points[rows]
+
+
 class Partition:
     """`labels` run from 0 to k - 1, with none unused and no noise."""
 

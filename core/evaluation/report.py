@@ -9,7 +9,7 @@ from core.arrays import NOISE, UNWEIGHTED, Floats, Labels, weights_of
 from core.distance import Metric
 from core.errors import InvalidError, Notice, counted, quoted
 from core.evaluation import external
-from core.evaluation.partition import Partition
+from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
 from core.model import Model
 from core.options import MAX_K, SpaceOptions
@@ -71,6 +71,9 @@ def evaluate_model(
     if given := sorted(options.model_dump(include=fixed, exclude_defaults=True)):
         detail = f"`{given[0]}` is for a clustering made elsewhere: a model has its own."
         raise InvalidError("conflicting_options", f"{detail} Leave out either that or `model_id`.")
+    if model.labeller.metric == "precomputed" and table.n_rows != model.plan.width:
+        detail = "New rows hold no distances to one another, so they cannot be scored."
+        raise InvalidError("conflicting_options", f"{detail} Send `model_id` alone.")
     findings = Findings(lenient=labels is not None)
     encoded = model.encode(table, findings)
     if labels is None:
@@ -155,7 +158,8 @@ def _score(clustered: Clustered, table: Table, options: EvaluateOptions) -> Eval
     present = np.flatnonzero(sizes)
     places = np.append(np.cumsum(sizes > 0) - 1, NOISE).astype(np.int32)[labels]
     scores = Scores(
-        Partition(points[members], places[members], metric), weights_of(weights, members)
+        Partition(among(points, members, metric), places[members], metric),
+        weights_of(weights, members),
     )
     scores.add([name for name in _INTERNAL if name in wanted], options.exact, options.seed)
     ids, counts = [ids[at] for at in present], None

@@ -28,6 +28,8 @@ class Scores:
         for name in names:
             if not k:
                 self._undefined(name, "every row is noise")
+            elif self.partition.metric == "precomputed" and name != "silhouette":
+                self._undefined(name, "precomputed distances have no centres")
             elif name == "inertia":
                 self.values[name] = internal.inertia(self.partition, self.weights)
             elif not 1 < k < rows:

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from core.algorithms.base import Task
 from core.algorithms.registry import resolve
-from core.arrays import Floats
+from core.arrays import NOISE, Floats, weights_of
 from core.errors import InvalidError, Notice
 from core.evaluation.choosing import Structure, choose_k
-from core.evaluation.partition import Partition
+from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
 from core.kernels.pool import run_each
 from core.options import FitOptions
@@ -48,25 +48,37 @@ class KAdvice(Plain):
 
 
 def select_k(table: Table, options: SelectKOptions) -> KAdvice:
-    algorithm, params = resolve(options.algorithm, options.params)
+    algorithm, params = resolve(options)
+    if not algorithm.takes_k:
+        raise InvalidError(
+            "conflicting_options",
+            f"'{algorithm.name}' finds the number of clusters itself. Use /fit.",
+        )
     _check_range(options)
-    space = space_of(table, options)
+    space = space_of(table, options, metrics=algorithm.metrics)
     space.require_rows_for(options.k_min, "k_min")
     choice = choose_k(space, options.seed, options.k_min, options.k_max)
     methods: list[Method] = options.methods or ["elbow", "silhouette"]
     _, points, weights = space.sample(SCORED_ROWS, options.seed)
 
     def score(k: int) -> dict[str, Any]:
-        found = algorithm.fit(Task(points, weights, k, space.metric, options.seed), params)
-        labels = np.unique(found.assigner.place(points).labels, return_inverse=True)[1]
-        scores = Scores(Partition(points, labels.astype(np.int32), space.metric), weights)
+        found = algorithm.fit(
+            Task(points, weights, k, space.metric, options.seed, None, False), params
+        )
+        labels = (found.placed or found.assigner.place(points)).labels
+        members = np.flatnonzero(labels > NOISE)
+        labels = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
+        scores = Scores(
+            Partition(among(points, members, space.metric), labels, space.metric),
+            weights_of(weights, members),
+        )
         values = scores.add(
             list(dict.fromkeys(["inertia", "silhouette", *(m for m in methods if m != "elbow")]))
         ).values
         return {
             "k": k,
             **values,
-            "inertia": (values["inertia"] or 0) * len(space.points) / len(points),
+            "inertia": values["inertia"] and values["inertia"] * len(space.points) / len(points),
         }
 
     scores = run_each(score, sorted({options.k_min, *choice.tried}), 1000 * points.size)
@@ -103,7 +115,8 @@ def _check_range(options: SelectKOptions) -> None:
 def _vote(method: Method, scores: list[dict[str, Any]]) -> int | None:
     if method == "elbow":
         return _elbow(
-            np.array([row["k"] for row in scores]), np.array([row["inertia"] for row in scores])
+            np.array([row["k"] for row in scores]),
+            np.array([row["inertia"] or 0 for row in scores]),
         )
     defined = [row for row in scores if row[method] is not None]
     return (
@@ -115,6 +128,6 @@ def _vote(method: Method, scores: list[dict[str, Any]]) -> int | None:
 
 def _elbow(ks: Floats, inertias: Floats) -> int | None:
     """The k that lies farthest below the line from the first inertia to the last."""
-    if len(ks) < 3:
+    if len(ks) < 3 or not inertias.any():
         return None
     return int(ks[np.argmax(np.interp(ks, ks[[0, -1]], inertias[[0, -1]]) - inertias)])

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Floats, Labels
-from core.distance import Metric
+from core.distance import FORMS, Metric
 from core.evaluation.partition import Partition
 from core.kernels import silhouette as pairs
+from core.kernels.forms import GIVEN
 from core.kernels.lanes import WIDTH
 from core.kernels.pool import run_blocks
 from core.kernels.swaps import group_rows
 
-_FORMS = {"euclidean": pairs.STRAIGHT, "cosine": pairs.SQUARED, "haversine": pairs.ARC}
 # Budgets are pairs of rows times (columns + 8). Two cores get through about 10¹¹ a second.
 EXACT_BUDGET = 5e10
 _SAMPLED_BUDGET = 2e10
@@ -33,7 +33,7 @@ class Silhouette(NamedTuple):
 def silhouette(partition: Partition, exact: bool = False, seed: int = 0) -> Silhouette:
     """Exact within the budget. Past it, a sample of each cluster is scored against all rows."""
     n, columns = partition.points.shape
-    if exact or n * n * (columns + 8) <= EXACT_BUDGET:
+    if exact or partition.metric == "precomputed" or n * n * (columns + 8) <= EXACT_BUDGET:
         scores = row_scores(partition, np.arange(n))
         return Silhouette(
             float(scores.mean()), np.bincount(partition.labels, scores) / partition.sizes
@@ -53,7 +53,7 @@ def silhouette(partition: Partition, exact: bool = False, seed: int = 0) -> Silh
 def quick_silhouette(points: Floats, labels: Labels, metric: Metric, budget: float) -> Silhouette:
     """Exact within `budget`. Past it, the silhouette of a sample of each cluster, taken alone."""
     size = max(_FEWEST_SAMPLED, int((budget / (points.shape[1] + 8)) ** 0.5))
-    if len(points) <= size:
+    if len(points) <= size or metric == "precomputed":
         return silhouette(Partition(points, labels, metric), exact=True)
     order, bounds = group_rows(labels, int(labels.max()) + 1)
     rows = _stratified(order, bounds, min(size, 4000) // 2, 0)
@@ -63,16 +63,19 @@ def quick_silhouette(points: Floats, labels: Labels, metric: Metric, budget: flo
 
 def row_scores(partition: Partition, rows: Array) -> Floats:
     """The silhouette of each of `rows`. It is 0 for a row that is alone in its cluster."""
-    points, (order, bounds) = partition.narrowed.points, partition.grouping
-    members, sizes = points.take(order, axis=0), partition.sizes
-    form = _FORMS[partition.metric]
+    form, (order, bounds), sizes = FORMS[partition.metric], partition.grouping, partition.sizes
+    points = partition.points if form == GIVEN else partition.narrowed.points
+    members = points[:0] if form == GIVEN else points.take(order, axis=0)
 
     def one_block(start: int, stop: int) -> Floats:
         count = stop - start
         sums = np.zeros((count + -count % WIDTH, partition.k))
-        pairs.sum_distances(
-            points, np.resize(rows[start:stop], len(sums)), members, bounds, form, sums
-        )
+        if form == GIVEN:
+            sums[:count] = np.add.reduceat(points[rows[start:stop]][:, order], bounds[:-1], axis=1)
+        else:
+            pairs.sum_distances(
+                points, np.resize(rows[start:stop], len(sums)), members, bounds, form, sums
+            )
         own = np.arange(count), partition.labels[rows[start:stop]]
         within = sums[own] / np.maximum(sizes[own[1]] - 1, 1)
         sums[own] = np.inf

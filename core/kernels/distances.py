@@ -47,6 +47,14 @@ def fill_tile(points: Points, rows: Array, first: Index, tile: Array) -> None:
 
 
 @inlined
+def fill_run(points: Points, first: Index, rows: Array, tile: Array) -> None:
+    """Copy 16 rows from `first` on into `tile`, repeating the last. `rows` gets their numbers."""
+    for lane in range(WIDTH):
+        rows[lane] = min(first + lane, len(points) - 1)
+    fill_tile(points, rows, np.intp(0), tile)
+
+
+@inlined
 def to_four(tile: Array, centres: Points, first: int, last: int) -> Any:
     """From the tile's rows to the four centres at `first`; those past `last` repeat it."""
     columns = centres.shape[1]
@@ -146,3 +154,42 @@ def as_margins(best: Floats, second: Floats) -> None:
     for row in range(len(best)):
         margin = 1 - np.sqrt(best[row] / second[row])
         best[row], second[row] = np.sqrt(best[row]), margin if margin > 0 else 0.0
+
+
+@kernel
+def least_two(scores: Floats, labels: Labels, best: Floats, second: Floats) -> None:
+    """Fill in the place of each row's least score, that score, and the next."""
+    for row in range(len(scores)):
+        label, lowest, runner_up = 0, np.inf, np.inf
+        for place in range(scores.shape[1]):
+            score = scores[row, place]
+            label = place if score < lowest else label
+            runner_up, lowest = min(runner_up, max(score, lowest)), min(lowest, score)
+        labels[row], best[row], second[row] = label, lowest, runner_up
+
+
+@summing_kernel
+def walk_splits(
+    points: Floats,
+    centres: Floats,
+    children: Labels,
+    nodes: Labels,
+    lengths: Floats,
+    margins: Floats,
+) -> None:
+    """Take each row from node 0 to a leaf, by the nearer of `children[node]` and the next.
+
+    Fills in the leaf, the distance to its centre, and the narrowest margin on the way.
+    """
+    for row in range(len(points)):
+        node, child, ratio, near = 0, 0, 0.0, 0.0
+        while child >= 0:
+            sibling, left, right = child + (child > 0), 0.0, 0.0
+            for column in range(points.shape[1]):
+                left += (points[row, column] - centres[np.uintp(child), column]) ** 2
+                right += (points[row, column] - centres[np.uintp(sibling), column]) ** 2
+            node, near = sibling if right < left else child, min(left, right)
+            if child and near > 0:
+                ratio = max(ratio, near / max(left, right))
+            child = children[node]
+        nodes[row], lengths[row], margins[row] = node, np.sqrt(near), 1 - np.sqrt(ratio)

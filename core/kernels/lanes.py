@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from core.kernels.compiler import intrinsic
+from core.kernels.compiler import inlined, intrinsic
 
 WIDTH = 16
 
@@ -143,6 +143,16 @@ def add(_typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def subtract(_typing: Any, left: Any, right: Any) -> Any:
+    return _lanewise(lambda builder, a, b: builder.fsub(a, b), left, right)
+
+
+@intrinsic
+def absolute(_typing: Any, lanes: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "fabs", a), lanes)
+
+
+@intrinsic
 def multiply(_typing: Any, left: Any, right: Any) -> Any:
     return _lanewise(lambda builder, a, b: builder.fmul(a, b), left, right)
 
@@ -176,3 +186,24 @@ def if_less(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> A
         return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
 
     return _lanewise(emit, left, right, then, otherwise)
+
+
+@intrinsic
+def bits_less(_typing: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set where `left < right`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        flags = builder.bitcast(builder.fcmp_ordered("<", *values), ir.IntType(WIDTH))
+        return builder.zext(flags, ir.IntType(64))
+
+    return types.int64(left, right), emit
+
+
+@inlined
+def least(left: Any, right: Any) -> Any:
+    return if_less(left, right, left, right)
+
+
+@inlined
+def greatest(left: Any, right: Any) -> Any:
+    return if_less(left, right, right, left)

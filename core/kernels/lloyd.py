@@ -5,6 +5,7 @@ nearest two (Hamerly 2010). Its two bounds are kept as one number, its `expiry`:
 cluster at which that may happen. Only rows that change cluster touch the sums.
 
     totals  (parts, k, columns + 2)  each cluster's weighted sum, then its weight and row count
+    drift   (2k + 1)                 for each cluster and the label k; then each centre's travel
 """
 
 from typing import Any
@@ -17,11 +18,11 @@ from core.kernels.compiler import inlined, kernel, summing_kernel
 from core.kernels.distances import BATCH, rank_centres, to_own_centre, weight_at
 
 # Bounds are loosened by more than float32 can round them.
-_SLACK = 1e-5
+SLACK = 1e-5
 
 
 @inlined
-def _add_row(totals: Floats, label: Index, points: Points, row: Index, weight: float) -> None:
+def add_row(totals: Floats, label: Index, points: Points, row: Index, weight: float) -> None:
     columns, cluster, source = points.shape[1], np.uintp(label), np.uintp(row)
     for column in range(columns):
         totals[cluster, column] += weight * points[source, column]
@@ -60,8 +61,8 @@ def reassign(
     ranks = np.empty((3, BATCH), points.dtype)
     due = np.empty(k + 1, points.dtype)
     for cluster in range(k + 1):
-        due[cluster] = drift[cluster] * (1 + _SLACK)
-    shrink = points.dtype.type(1 - _SLACK)
+        due[cluster] = drift[cluster] * (1 + SLACK)
+    shrink = points.dtype.type(1 - SLACK)
     while row < stop:
         count = 0
         while row < stop and count <= BATCH - 64:
@@ -84,9 +85,9 @@ def reassign(
             expiry[at] = ranks[2, place] + drift[np.uint32(label)]
             if label != before:
                 labels[at] = label
-                _add_row(totals, label, points, at, weight)
+                add_row(totals, label, points, at, weight)
                 if before < k:
-                    _add_row(totals, before, points, at, -weight)
+                    add_row(totals, before, points, at, -weight)
     return cost
 
 
@@ -136,6 +137,7 @@ def _add_drift(drift: Floats, moves: Floats) -> None:
         largest = max(largest, move)
     for cluster, move in enumerate(moves):
         drift[cluster] += np.sqrt(move) + np.sqrt(runner_up if move == largest else largest)
+        drift[len(moves) + 1 + cluster] += np.sqrt(move)
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Array, Floats, Index, Labels, Points
 from core.kernels.compiler import inlined, kernel, summing_kernel
-from core.kernels.distances import fill_tile, to_four, weight_at
+from core.kernels.distances import fill_run, to_four, weight_at
 from core.kernels.lanes import WIDTH, store
 
 _STRETCH = 64
@@ -39,9 +39,7 @@ def _to_candidates(points: Points, candidates: Points, out: Array) -> None:
     tile, rows = np.empty((points.shape[1], WIDTH), points.dtype), np.empty(WIDTH, np.intp)
     stride = out.shape[1]
     for first in range(0, len(points), WIDTH):
-        for lane in range(WIDTH):
-            rows[lane] = min(first + lane, len(points) - 1)
-        fill_tile(points, rows, np.intp(0), tile)
+        fill_run(points, first, rows, tile)
         for candidate in range(0, len(candidates), 4):
             a, b, c, d = to_four(tile, candidates, candidate, len(candidates) - 1)
             store(out, candidate * stride + first, a)

@@ -9,8 +9,6 @@ from core.arrays import Floats
 from core.tables.columns import Column
 
 CLIP_DEVIATIONS = 3.0
-# Two rows of different levels are then 1 apart, like two numbers one deviation apart.
-ONE_HOT_WEIGHT = 0.5**0.5
 _SERIES_NAME = re.compile(r"(?i)([^\d]*?)[\W_]*\d[\d\W_]*|[xyz]")
 
 

@@ -4,11 +4,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from core.arrays import Floats, Mask
+from core.arrays import Floats, Labels, Mask
 from core.errors import InvalidError
-from core.kernels.pool import thread_count
+from core.neighbours.tree import TreeIndex
 from core.plain import Plain, StoredFloats
 from core.preprocessing.options import Outliers
 
@@ -19,12 +18,14 @@ class DenseRegion(Plain):
     action: Literal["clip", "exclude"]
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.cores)
+    def _index(self) -> tuple[TreeIndex, tuple[Labels, Labels]]:
+        index = TreeIndex(self.cores, "euclidean")
+        return index, index.grouped(np.zeros(len(self.cores), np.int32))
 
     def apply(self, points: Floats) -> Mask:
         """Mark the rows to exclude, or pull them, in place, to eps from the nearest core."""
-        gaps, nearest = self._tree.query(points, workers=thread_count() if len(points) > 999 else 1)
+        index, grouped = self._index
+        nearest, gaps = index.nearest(points, grouped, np.ones(len(points), np.int32))
         outside: Mask = gaps > self.eps
         if self.action == "exclude":
             return outside
@@ -35,7 +36,7 @@ class DenseRegion(Plain):
 
 def fit_dense_region(points: Floats, options: Outliers) -> DenseRegion:
     neighbours = min(len(points), options.min_samples or min(max(5, 2 * points.shape[1]), 20))
-    reach = KDTree(points).query(points, [neighbours], workers=thread_count())[0][:, 0]
+    reach = TreeIndex(points, "euclidean").kth_nearest(neighbours)
     low, high = np.quantile(reach, [0.25, 0.75])
     eps = options.threshold or float(max(high + 3 * (high - low), np.quantile(reach, 0.95)))
     if not (reach <= eps).any():

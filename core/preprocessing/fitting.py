@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Mask, or_none, weights_of
-from core.distance import Metric, is_spherical
+from core.distance import FORMS, Metric, is_spherical
 from core.errors import InvalidError, Notice, quoted
 from core.kernels.encoding import UNSEEN, Step
+from core.kernels.forms import CITY
 from core.kernels.pool import run_each
 from core.preprocessing import automatic
 from core.preprocessing.density import fit_dense_region
@@ -15,7 +16,7 @@ from core.preprocessing.groups import Group, groups_of
 from core.preprocessing.lanes import Lane
 from core.preprocessing.options import ColumnOptions, Outliers, Steps
 from core.preprocessing.plan import Encoded, Plan
-from core.preprocessing.projection import principal_axes
+from core.preprocessing.projection import principal_axes, whitening
 from core.preprocessing.selection import Selection
 from core.preprocessing.sources import CategorySource, DateSource, Findings, NumberSource
 from core.preprocessing.statistics import mean_and_deviation
@@ -36,7 +37,7 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
     findings = Findings()
     groups = groups_of(selection.used, options, findings.notices)
     steps = _steps(selection, options, metric, groups)
-    plan = _Fitter(table, selection.weights, options, steps, groups).plan(is_spherical(metric))
+    plan = _Fitter(table, selection.weights, options, steps, groups).plan(metric)
     if table.n_rows * plan.width > MOST_CELLS:
         detail = (
             f"The table becomes {table.n_rows:,} rows of {plan.width:,} numbers, over the limit of"
@@ -62,6 +63,17 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
             "variance."
         )
         findings.notices.append(Notice(code="pca", message=message))
+    if metric == "mahalanobis":
+        points, kept, _ = plan.model_copy(update={"projection": None}).finish(
+            encoded._replace(points=encoded.points.copy())
+        )
+        plan = plan.model_copy(
+            update={
+                "projection": whitening(
+                    points[kept], weights_of(selection.weights, kept), plan.width
+                )
+            }
+        )
     plan = plan.model_copy(update={"unit_length": is_spherical(metric)})
     notes = {name: group.notes for group in groups for name in group.source.names}
     return Prepared(plan, plan.finish(encoded), notes, findings.notices)
@@ -70,6 +82,10 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
 def _steps(
     selection: Selection, options: ColumnOptions, metric: Metric, groups: list[Group]
 ) -> Steps:
+    if metric == "precomputed":
+        return Steps(impute="error", scale="none")
+    if metric == "gower":
+        return _gower_steps(options, groups)
     plain = all(isinstance(group.source, NumberSource) for group in groups)
     if options.automatic and (selection.one_scale or (plain and metric == "cosine")):
         return Steps(scale="none")
@@ -79,6 +95,16 @@ def _steps(
         )
         raise InvalidError("invalid_metric", f"{detail} Leave them out, or use `euclidean`.")
     return options.steps
+
+
+def _gower_steps(options: ColumnOptions, groups: list[Group]) -> Steps:
+    """Gower's mean of range-scaled gaps and mismatches is city blocks, once scaled."""
+    if options.steps.pca or any(group.source.width > 1 for group in groups):
+        detail = "The `gower` metric compares numbers, dates and categories, one column at a time."
+        raise InvalidError(
+            "invalid_metric", f"{detail} Leave out `pca`, texts and vectors, or use `manhattan`."
+        )
+    return (Steps() if options.automatic else options.steps).model_copy(update={"scale": "minmax"})
 
 
 class _Fitter:
@@ -102,7 +128,14 @@ class _Fitter:
             self._require_rows(self.rows, "`preprocessing.impute` is `drop`", "Use `median`")
             self.weights = weights_of(weights, self.rows)
 
-    def plan(self, spherical: bool) -> Plan:
+    def plan(self, metric: Metric) -> Plan:
+        if metric == "gower":
+            total = sum(map(self._weight, self.groups))
+            self.emphasis = {g.column.name: self._weight(g) / total for g in self.groups}
+        self.automatic &= metric != "gower"
+        # Two rows of different levels differ in two dimensions, and should lie 1 apart.
+        self.level_weight = 0.5 if FORMS[metric] == CITY else 0.5**0.5
+        self.level_weight = self.level_weight if self.automatic or metric == "gower" else 1.0
         lanes = dict(zip((group.column.name for group in self.numbers), self._lanes(), strict=True))
         steps: list[Step] = []
         levels: list[int] = []
@@ -118,7 +151,7 @@ class _Fitter:
                 shares += (found := self._shares(group, slots)).tolist()
                 steps.append(self._category_step(group, found))
             else:
-                steps += self._joint_steps(group, spherical)
+                steps += self._joint_steps(group, is_spherical(metric))
             levels += [slots] * group.source.width
             shares += [] if slots else [0.0] * group.source.width
         gaps = self.steps.impute if self.steps.impute in ("drop", "error") else "fill"
@@ -197,9 +230,8 @@ class _Fitter:
         return np.asarray(counts / max(counts.sum(), 1e-300))
 
     def _category_step(self, group: Group, shares: Floats) -> Step:
-        if self.automatic:
-            return Step(UNSEEN, scale=self._weight(group) * automatic.ONE_HOT_WEIGHT)
-        return Step(float(shares.argmax()), scale=self._weight(group))
+        fill = UNSEEN if self.automatic else float(shares.argmax())
+        return Step(fill, scale=self._weight(group) * self.level_weight)
 
     def _joint_steps(self, group: Group, spherical: bool) -> list[Step]:
         """A place, vector or text is scaled as a whole, which keeps its own geometry."""

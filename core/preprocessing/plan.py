@@ -83,6 +83,13 @@ class Plan(Plain):
     def _owners(self) -> list[AnySource]:
         return [source for source in self.sources for _ in range(source.width)]
 
+    def dimension_names(self) -> list[str]:
+        """The column that each dimension came from."""
+        if self.projection:
+            return [f"component {number + 1}" for number in range(self.width)]
+        pairs = zip(self._owners, self.levels, strict=True)
+        return [source.names[0] for source, slots in pairs for _ in range(max(1, slots))]
+
     def match(self, table: Table, fitted_names: list[str]) -> dict[str, str]:
         """The table's header for each column: by name, or by position if it has no names."""
         if not table.named:

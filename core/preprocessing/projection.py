@@ -25,6 +25,15 @@ def principal_axes(points: Floats, weights: Floats, wanted: float) -> tuple[Proj
     return Projection(origin=origin, axes=axes[:, :count]), float(shares[count - 1])
 
 
+def whitening(points: Floats, weights: Floats, most: int) -> Projection:
+    """Axes along which straight lines are Mahalanobis distances. Flat directions are left out."""
+    origin, variances, axes = _decompose(points, weights)
+    count = min(most, max(1, int(np.count_nonzero(variances > 1e-14 * variances[0]))))
+    mass = weights.sum() if len(weights) else len(points)
+    unbiased = variances[:count] * (mass / (mass - 1) if mass > 1 else 1)
+    return Projection(origin=origin, axes=axes[:, :count] / np.sqrt(np.maximum(unbiased, 1e-300)))
+
+
 def _decompose(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean, the variances from largest to least, and their axes as columns."""
     origin = np.average(points, axis=0, weights=or_none(weights))

@@ -62,7 +62,7 @@ def survey(
     """Type every column and decide its use. `labels` hold answers, not features."""
     wishes = _wishes(table, options, labels)
     columns = _typed(table, wishes, options.automatic)
-    if options.automatic or metric == "haversine":
+    if (options.automatic and metric != "gower") or metric == "haversine":
         mark_places(columns, wishes.types)
     reasons = {
         name: reason

@@ -13,7 +13,9 @@ _ENOUGH_ROWS = 30
 
 
 def cautions(used: list[Column], labels: Labels, sizes: Array) -> list[Notice]:
-    notices = []
+    notices: list[Notice] = []
+    if not len(sizes):
+        return notices
     if len(tiny := np.flatnonzero(sizes < min(_TINY_SHARE, 0.1 / len(sizes)) * sizes.sum())):
         message = (
             f"Cluster {', '.join(map(str, tiny[:10]))} holds under 1% of the rows. It may be a few "

@@ -14,7 +14,7 @@ from core.kernels.columns import Extent, extent_of
 from core.kernels.encoding import LARGEST
 from core.tables import cells, kinds, missing, numbers
 from core.tables.cells import Levels, Reading
-from core.tables.dates import ambiguous_date
+from core.tables.dates import ambiguous_date, as_iso
 from core.tables.header import sort_of
 from core.tables.kinds import ColumnType
 from core.tables.table import Table
@@ -62,6 +62,15 @@ class Column:
         if self.type == "vector":
             return int(np.isnan(self.values).any(axis=1).sum())
         return len(self.values) - self.extent.count
+
+    def value_at(self, row: int) -> Any:
+        if self.levels is not None:
+            return self.levels.labels[code] if (code := self.levels.codes[row]) >= 0 else None
+        if self.texts is not None:
+            return self.texts[row]
+        if np.isnan(self.values[row]).any():
+            return None
+        return as_iso(self.values[row]) if self.type == "date" else self.values[row].tolist()
 
     @property
     def constant(self) -> bool:

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ import orjson
 import polars as pl
 from pydantic import Field, StrictInt
 
+from core.arrays import Mask
 from core.errors import InvalidError, Notice, TooLargeError, listed, quoted, suggestion
 from core.plain import DigitsAsInt, OneOrMore, Options
 from core.tables.names import header_key
@@ -80,6 +81,10 @@ class Table:
     def series(self, name: str) -> pl.Series:
         cells = self.columns[name]
         return cells if isinstance(cells, pl.Series) else as_series(cells)
+
+    def subset(self, rows: Mask) -> "Table":
+        columns: dict[str, Cells] = {name: self.series(name).filter(rows) for name in self.columns}
+        return replace(self, columns=columns, n_rows=int(rows.sum()))
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: self.series(name) for name in self.columns})

@@ -4,7 +4,7 @@ from core.evaluation import select_k as choosing
 from core.evaluation.report import Evaluation, evaluate_labels, evaluate_model
 from service.decoding import Upload, decode
 from service.operations.datasets import table_for
-from service.operations.models import fitted_assignment, fitted_rows
+from service.operations.models import fitted_assignment, fitted_rows, scoped
 from service.requests import EvaluateRequest, SelectKRequest
 from service.storage.store import Store
 
@@ -22,5 +22,5 @@ def evaluate(store: Store, upload: Upload) -> Evaluation:
 
 
 def select_k(store: Store, upload: Upload) -> choosing.KAdvice:
-    decoded = decode(upload, SelectKRequest)
-    return choosing.select_k(table_for(store, decoded), decoded.options)
+    options, table, scope = scoped(store, decode(upload, SelectKRequest))
+    return choosing.select_k(scope.rows_of(table)[0] if scope else table, options)

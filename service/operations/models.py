@@ -1,25 +1,29 @@
 """Fitting, finding and deleting models."""
 
 from functools import partial
+from typing import TypeVar
 
+from core.errors import InvalidError, listed
 from core.fitting import fit
-from core.model import Assignment, Model
+from core.model import Assignment, Model, Scope
 from core.tables.table import Table
 from service.answers import ModelAnswer, ModelItem, Page
-from service.decoding import Upload, decode
+from service.decoding import Decoded, Upload, decode
 from service.errors import ConflictError
 from service.operations.datasets import table_for
-from service.requests import FitRequest
+from service.requests import FitRequest, SelectKRequest
 from service.storage import formats
 from service.storage.catalog import Entry
 from service.storage.schema import models
 from service.storage.store import ASSIGNMENTS, MODEL, ROWS, Store
 
+Request = TypeVar("Request", FitRequest, SelectKRequest)
+
 
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     decoded = decode(upload, FitRequest)
-    options, table = decoded.options, table_for(store, decoded)
-    model, assignment = fit(table, options)
+    options, table, scope = scoped(store, decoded)
+    model, assignment = fit(table, options, scope)
     files = {MODEL: partial(formats.dump_model, model)}
     if options.store_rows:
         files[ROWS] = partial(formats.dump_table, table)
@@ -27,6 +31,27 @@ def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     facts = model.summary.model_dump(include={"algorithm", "k", "n_rows"})
     entry = store.save(models, facts, files, options.alias)
     return _answer(entry, model, [options.alias] if options.alias else [])
+
+
+def scoped(store: Store, decoded: Decoded[Request]) -> tuple[Request, Table, Scope | None]:
+    """The options, the table and what `within` names. With no table, it is the parent's own."""
+    options, table = decoded
+    if options.within is None:
+        return options, table_for(store, decoded), None
+    entry, parent, _ = store.model(options.within.model_id)
+    if unknown := set(options.within.clusters) - parent.names.keys():
+        detail = (
+            f"`within.clusters` names {listed(sorted(unknown))}, and the model has "
+            f"{parent.summary.k} clusters."
+        )
+        raise InvalidError("invalid_option", f"{detail} Use their ids.")
+    sent = table is not None or options.dataset_id is not None
+    within = options.within.model_copy(update={"model_id": entry["id"]})
+    return (
+        options.model_copy(update={"within": within}),
+        table_for(store, decoded) if sent else fitted_rows(store, entry),
+        Scope(parent=parent, clusters=within.clusters),
+    )
 
 
 def get_model(store: Store, name: str) -> ModelAnswer:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from core.assigners.placed import ROLES
 from core.errors import Notice
 from core.model import Assignment
 from core.preprocessing.sources import Findings
@@ -59,6 +60,10 @@ def _lists(
         "confidence": assignment.confidence,
         "outlier": assignment.outlier,
     }
+    if assignment.probabilities is not None:
+        lists["probabilities"] = assignment.probabilities
+    if assignment.roles is not None:
+        lists["roles"] = [ROLES[role] for role in assignment.roles.tolist()]
     chosen = {name: values for name, values in lists.items() if name in fields} if fields else lists
     return {"model_id": stored.entry["id"], **chosen, "warnings": notices}
 

@@ -20,7 +20,13 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, io.BytesIO], object]] = {
     "application/vnd.apache.arrow.file": pl.DataFrame.write_ipc,
     "application/vnd.apache.arrow.stream": pl.DataFrame.write_ipc_stream,
 }
-_HEADERS = {"ids": "id", "labels": "label", "names": "name", "distances": "distance"}
+_HEADERS = {
+    "ids": "id",
+    "labels": "label",
+    "names": "name",
+    "distances": "distance",
+    "roles": "role",
+}
 _NOT_ROWS = ("model_id", "warnings", "errors", "columns")
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
 _FORMULA, _NUMBER = r"^[=+\-@\t\r]", r"^[-+][\d.,]*(?:[eE][-+]?\d+)?$"
@@ -66,6 +72,8 @@ def _frame(answer: RowLists) -> pl.DataFrame:
         for name, v in answer.items()
         if name not in _NOT_ROWS and v is not None
     }
+    if "probabilities" in own:
+        own |= {f"probability_{at}": column for at, column in enumerate(own.pop("probabilities").T)}
     if "errors" in answer and own:
         details = {error["index"]: error["detail"] for error in answer["errors"]}
         own["error"] = [details.get(row) for row in range(len(next(iter(own.values()))))]

@@ -154,3 +154,14 @@ def test_the_pool_keeps_order_nests_and_passes_on_errors(threads):
     assert nested == [[a * b for b in range(4)] for a in range(5)]
     with pytest.raises(ZeroDivisionError):
         run_each(lambda n: 1 / n, [3, 2, 1, 0], np.inf)
+
+
+@pytest.mark.parametrize("rows", [700, 13_001])
+def test_lloyd_on_wide_rows_equals_lloyd_without_bounds(rows):
+    random = np.random.default_rng(rows)
+    points = random.normal(size=(rows, 3)) @ random.normal(size=(3, 130))
+    weights = random.uniform(0.1, 3, rows)
+    found = lloyd(Rows(points, weights), points[:17], 6, 0.0)
+    centres, labels = plain_lloyd(points, weights, points[:17], 6)
+    np.testing.assert_allclose(found.centres, centres, atol=1e-9)
+    assert (found.labels == labels).all()

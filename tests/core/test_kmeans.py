@@ -4,7 +4,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from core.algorithms import kmeans as engine
+from core.algorithms.centres import fitting as engine
 from core.errors import InvalidError
 from tests.support import fitted, groups, warning_codes
 

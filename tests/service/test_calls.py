@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from core.algorithms.registry import ALGORITHMS
 from tests.support import CUSTOMERS, SHOPPERS
 
 CSV = pl.DataFrame(SHOPPERS).write_csv().encode()
@@ -51,6 +52,12 @@ def test_every_call_takes_a_table_in_every_way(api):
 
 def test_query_options_nest_and_repeat(api):
     query = (
+        ""
+        ""
+        ""
+        ""
+        ""
+        ""
         ""
         ""
         ""
@@ -205,3 +212,51 @@ def test_rfm_nets_returns_and_reports_what_it_left_out(api):
         "both `quantity` and `price`"
         in api.post(f"/datasets/{orders}/rfm", json=names | {"amount": "price"}).text
     )
+
+
+def test_dbscan_finds_the_high_value_group_and_kmeans_subdivides_it(api):
+    random = np.random.default_rng(0)
+    kinds = [((100, 3), 300), ((800, 30), 40), ((900, 36), 30)]
+    rows = np.vstack([*(random.normal(at, (15, 0.7), (n, 2)) for at, n in kinds), [[100, 38]]])
+    table = {
+        "data": rows.tolist(),
+        "columns": ["amount", "count"],
+        "preprocessing": {"scale": "minmax"},
+    }
+    density = {"params": {"eps": 0.15, "min_samples": 10}}
+    parent = fit(api, **table, **density, algorithm="dbscan", k="auto")
+    assert ([c["size"] for c in parent["clusters"]], parent["n_noise"]) == ([300, 70], 1)
+    roles = api.get(f"/models/{parent['model_id']}/assignments").json()["roles"]
+    assert (roles[0], roles[-1]) == ("core", "noise")
+    child = fit(api, data=None, within={"model_id": parent["model_id"], "clusters": [1]})
+    api.delete(f"/models/{parent['model_id']}")
+    labels = api.post(
+        "/predict", json={"model_id": child["model_id"], "data": table["data"]}
+    ).json()["labels"]
+    assert labels == api.get(f"/models/{child['model_id']}/assignments").json()["labels"]
+    assert labels == [-1] * 300 + [0] * 40 + [1] * 30 + [-1]
+    at_once = fit(api, **table, **density, algorithm="dbscan_kmeans", k=3)
+    assert ([c["size"] for c in at_once["clusters"]], at_once["details"]) == (
+        [300, 40, 30],
+        {"dense_groups": [[0], [1, 2]]},
+    )
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_every_algorithm_answers_every_call(api, name):
+    content, options = CUSTOMERS.read_bytes(), {"algorithm": name}
+    model = {
+        "model_id": api.post("/fit", params=options, content=content)
+        .raise_for_status()
+        .json()["model_id"]
+    }
+    for accept in ({}, {"accept": "text/csv"}):
+        stored = api.get(
+            f"/models/{model['model_id']}/assignments", headers=accept
+        ).raise_for_status()
+        assert (
+            api.post("/predict", params=model, content=content, headers=accept).text == stored.text
+        )
+    assert api.post("/evaluate", json=model).json()["metrics"]["silhouette"] > 0.4
+    advice = api.post("/select-k", params=options | {"k_max": 5}, content=content)
+    assert advice.status_code == (200 if ALGORITHMS[name].takes_k else 422)

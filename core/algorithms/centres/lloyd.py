@@ -8,6 +8,7 @@ from core.arrays import UNWEIGHTED, Array, Floats, Labels, Points, weights_of
 from core.kernels import lloyd as steps
 from core.kernels.distances import nearest_two, to_own_centre
 from core.kernels.pool import BLOCK_ROWS, run_blocks
+from core.kernels.wide import reassign_wide
 
 _MOST_PARTS = 16
 # With fewer rows or less work than this, another part does not repay its handling.
@@ -16,6 +17,8 @@ _PART_WORK = 16_000_000
 # Each of these steps fills at least one cluster; they can empty another only by lowering the cost.
 _MOST_REFILLS = 100
 _PLAIN_STEPS = 4
+# From here on, a bound for each row and centre costs less than the distances that it saves.
+_WIDE_COLUMNS = 128
 # Any stride under 2 still lowers the cost.
 _LONG_STRIDE = 1.85
 
@@ -105,22 +108,28 @@ class _Run:
         most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS))
         self.part_rows = -(-n // max(1, most))
         self.centres = np.array(start, rows.points.dtype, order="C")
-        self.drift = np.zeros(k + 1)
+        self.drift = np.zeros(2 * k + 1)
         self.drift[k] = np.inf
         self.labels = np.full(n, k, np.int32)
-        self.expiry = np.zeros(n, rows.points.dtype)
+        self.wide = columns >= _WIDE_COLUMNS and 16 <= k <= columns
+        self.expiry = np.zeros((n, k + 1) if self.wide else n, rows.points.dtype)
         self.totals = np.zeros((-(-n // self.part_rows), k, columns + 2))
         self.state = (rows.points, rows.weights, self.centres, self.drift, self.labels, self.expiry)
 
     def reassign(self) -> float:
+        points, weights, centres, drift, labels, bounds = self.state
+        kernel = reassign_wide if self.wide else steps.reassign
+        drift = drift[len(centres) + 1 :].astype(points.dtype) if self.wide else drift
+
         def one_part(start: int, stop: int) -> float:
-            return steps.reassign(*self.state, self.totals[start // self.part_rows], start, stop)
+            totals = self.totals[start // self.part_rows]
+            return kernel(points, weights, centres, drift, labels, bounds, totals, start, stop)
 
         return sum(run_blocks(one_part, len(self.labels), self.work, self.part_rows))
 
     def iterate(self, least_saving: float, max_iter: int, stride: float = 1.0) -> tuple[int, bool]:
         points, _, spherical = self.rows
-        if len(self.totals) == 1:
+        if len(self.totals) == 1 and not self.wide:
             return steps.iterate(
                 *self.state, self.totals, spherical, stride, least_saving, max_iter
             )

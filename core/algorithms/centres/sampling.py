@@ -23,9 +23,17 @@ def coreset(rows: Rows, rough: Solution, size: int, random: np.random.Generator)
     """
     if len(rows.points) <= 2 * size or rough.inertia == 0:
         return rows
+    taken, weights = draw_rows(rows, rough, size, random)
+    return Rows(rows.points.take(taken, axis=0), weights, rows.spherical)
+
+
+def draw_rows(
+    rows: Rows, rough: Solution, size: int, random: np.random.Generator
+) -> tuple[Array, Floats]:
+    """The numbers and weights of a coreset's rows."""
     masses = np.maximum(rough.masses, 1e-300)
     base_rates = size * (0.5 / masses.sum() + 0.1 / (len(masses) * masses))
-    gap_rate = size * 0.4 / rough.inertia
+    gap_rate = size * 0.4 / (rough.inertia or 1.0)
     salt = int(random.integers(2**48))
 
     def draw(start: int, stop: int) -> tuple[Array, Floats]:
@@ -37,5 +45,4 @@ def coreset(rows: Rows, rough: Solution, size: int, random: np.random.Generator)
         return taken + start, made_up.copy()
 
     taken, weights = zip(*run_blocks(draw, len(rows.points), 64, 32_768), strict=True)
-    points = rows.points.take(np.concatenate(taken), axis=0)
-    return Rows(points, np.concatenate(weights), rows.spherical)
+    return np.concatenate(taken), np.concatenate(weights)

@@ -1,0 +1,206 @@
+"""From an algorithm's result to a model: numbering, describing and scoring its clusters."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from core.algorithms.base import Fit
+from core.arrays import NOISE, Array, Floats, Labels, weights_of
+from core.assigners.centres import NearestCentre, SplitTree
+from core.assigners.placed import Placed
+from core.distance import squared_for_inertia
+from core.errors import Notice
+from core.evaluation.internal import inertia, weighted_sum
+from core.evaluation.outliers import reach_of
+from core.evaluation.partition import Partition, among
+from core.evaluation.silhouette import quick_silhouette
+from core.model import Assignment, Labeller, Model
+from core.segments.cautions import cautions
+from core.segments.centres import describe
+from core.segments.names import name_clusters
+from core.space import Space
+from core.summary import Cluster, Estimate, Summary, summarise_columns
+from core.tables.cells import read_ids
+from core.tables.table import Table
+
+_SILHOUETTE_BUDGET = 6e8
+
+
+class Fitted(NamedTuple):
+    model: Model
+    assignment: Assignment
+
+
+def assemble(
+    table: Table, space: Space, found: Fit, config: dict[str, Any], notices: list[Notice]
+) -> Fitted:
+    selection, (plan, encoded, steps, _) = space.selection, space.prepared
+    whole = found.placed is not None and len(space.points) == table.n_rows
+    placed = found.placed if found.placed and whole else found.assigner.place(encoded.points)
+    if found.placed is not None and not whole:
+        placed.labels[space.counted] = found.placed.labels
+    is_member = encoded.kept & (placed.labels > NOISE)
+    members = slice(None) if is_member.all() else is_member
+    labeller, sizes = _labeller(space, found, placed.labels[members], placed.lengths[members])
+    assignment = labeller.label(placed, encoded)
+    if selection.id_column is not None:
+        assignment = assignment._replace(ids=read_ids(table, selection.id_column))
+    metrics, estimated = _scores(space, found, placed, assignment.labels[members], members)
+    summary = Summary(
+        algorithm=config["algorithm"],
+        k=len(sizes),
+        n_rows=table.n_rows,
+        n_noise=table.n_rows - int(sizes.sum()),
+        n_iter=found.n_iter,
+        converged=found.converged,
+        config=config,
+        read=table.detected,
+        columns=summarise_columns(selection, steps),
+        clusters=_clusters(space, assignment, sizes),
+        metrics=metrics | dict(found.metrics),
+        estimated=estimated,
+        details=found.details(_Terms(table, space, labeller.ids)) if found.details else {},
+        warnings=[
+            *notices,
+            *found.notices,
+            *_shortfalls(found, config, metrics, sizes),
+            *cautions(selection.used, assignment.labels, sizes),
+        ],
+    )
+    parts = {"plan": plan, "assigner": found.assigner, "labeller": labeller}
+    return Fitted(
+        Model.model_validate({"summary": summary, "id_column": selection.id_column, **parts}),
+        assignment,
+    )
+
+
+def _labeller(space: Space, found: Fit, labels: Labels, lengths: Floats) -> tuple[Labeller, Array]:
+    """Number the clusters from the largest, ties by first row. Also returns the sizes by id."""
+    k = found.assigner.k
+    sizes, firsts = np.bincount(labels, minlength=k), np.zeros(k, np.intp)
+    if len(np.unique(sizes)) < k:
+        firsts[labels[::-1]] = np.arange(len(labels))[::-1]
+    ranking = np.lexsort((firsts, -sizes))
+    reach = reach_of(labels, lengths, k) if found.reach is None else found.reach
+    return Labeller(metric=space.metric, ids=np.argsort(ranking), reach=reach), sizes[ranking]
+
+
+def _scores(
+    space: Space, found: Fit, placed: Placed, labels: Labels, members: Array | slice
+) -> tuple[dict[str, float | None], dict[str, Estimate]]:
+    metrics: dict[str, float | None] = {"inertia": None, "silhouette": None}
+    if not len(labels):
+        return metrics, {}
+    points, weights = (
+        among(space.prepared.encoded.points, members, space.metric),
+        weights_of(space.selection.weights, members),
+    )
+    is_centre = (
+        isinstance(found.assigner, NearestCentre)
+        and not found.assigner.manhattan
+        and found.assigner.emphasis is None
+    )
+    if (is_centre or isinstance(found.assigner, SplitTree)) and "loss" not in found.metrics:
+        metrics["inertia"] = weighted_sum(
+            squared_for_inertia(placed.lengths[members], space.metric), weights
+        )
+    elif space.metric != "precomputed":
+        metrics["inertia"] = inertia(Partition(points, labels, space.metric), weights)
+    if not 1 < labels.max() + 1 < len(labels):
+        return metrics, {}
+    score = quick_silhouette(points, labels, space.metric, _SILHOUETTE_BUDGET)
+    return metrics | {"silhouette": score.mean}, {
+        "silhouette": Estimate(rows=score.rows)
+    } if score.rows else {}
+
+
+def _shortfalls(
+    found: Fit, config: dict[str, Any], metrics: dict[str, float | None], sizes: Array
+) -> list[Notice]:
+    filled, holds_rows = (
+        int(np.count_nonzero(sizes)),
+        found.assigner.kind in ("dense_groups", "nearest_member", "subdivided"),
+    )
+    cases = [
+        (
+            not filled,
+            "all_noise",
+            (
+                "Every row is noise. Raise `params.eps`, or lower `params.min_samples` or "
+                "`params.min_cluster_size`."
+            ),
+        ),
+        (
+            filled and metrics["silhouette"] is None,
+            "undefined_metric",
+            (
+                "The silhouette is undefined: it needs at least 2 clusters, and more rows than "
+                "clusters."
+            ),
+        ),
+        (
+            config["k"] != "auto" and filled < config["k"],
+            "fewer_clusters",
+            f"Only {filled} of the {config['k']} clusters got rows. Lower `k`.",
+        ),
+        (
+            not found.converged,
+            "not_converged",
+            "The fit stopped at `params.max_iter` before it settled. Raise that.",
+        ),
+        (
+            holds_rows and not config["store_rows"],
+            "rows_in_model",
+            (
+                "This algorithm predicts from the fitted rows, so the model holds their used "
+                "columns, though `store_rows` is off."
+            ),
+        ),
+    ]
+    return [Notice(code=code, message=message) for applies, code, message in cases if applies]
+
+
+def _clusters(space: Space, assignment: Assignment, sizes: Array) -> list[Cluster]:
+    used = [] if space.metric == "precomputed" or not len(sizes) else space.selection.used
+    described = describe(used, assignment.labels, space.selection.weights, len(sizes))
+    return [
+        Cluster(
+            id=cluster,
+            name=name,
+            size=sizes[cluster],
+            share=sizes[cluster] / len(assignment.labels),
+            center={column.name: column.centres[cluster] for column in described},
+        )
+        for cluster, name in enumerate(name_clusters(described, len(sizes)))
+    ]
+
+
+class _Terms(NamedTuple):
+    table: Table
+    space: Space
+    ids: Labels
+
+    def records(self, rows: Array) -> list[dict[str, Any]]:
+        selection, indices = (
+            self.space.selection,
+            np.arange(self.table.n_rows)[self.space.counted][rows],
+        )
+        used = [] if self.space.metric == "precomputed" else selection.used
+        ids = None if selection.id_column is None else read_ids(self.table, selection.id_column)
+        return [
+            {
+                "index": at,
+                "id": None if ids is None else ids[at],
+                "values": {c.name: c.value_at(at) for c in used},
+            }
+            for at in indices.tolist()
+        ]
+
+    def by_column(self, values: Floats) -> dict[str, float]:
+        sums: dict[str, float] = defaultdict(float)
+        for name, value in zip(
+            self.space.prepared.plan.dimension_names(), values.tolist(), strict=True
+        ):
+            sums[name] += value
+        return dict(sorted(sums.items(), key=lambda item: -item[1]))

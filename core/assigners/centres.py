@@ -1,0 +1,131 @@
+"""Assigners that hold a few centres."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import model_validator
+from scipy.spatial.distance import cdist
+
+from core.algorithms.centres.lloyd import rank
+from core.arrays import Floats, Labels
+from core.assigners.placed import Placed, margins, two_lowest
+from core.kernels.distances import as_margins, walk_splits
+from core.kernels.pool import run_blocks
+from core.plain import Plain, StoredFloats, StoredInts, require
+
+
+class _Centres(Plain):
+    centres: StoredFloats
+
+    @model_validator(mode="after")
+    def _check_centres(self) -> "_Centres":
+        require(self.centres.ndim == 2 and self.centres.size, "there are no centres")
+        return self
+
+    @property
+    def width(self) -> int:
+        return int(self.centres.shape[1])
+
+
+class NearestCentre(_Centres):
+    kind: Literal["nearest_centre"] = "nearest_centre"
+    manhattan: bool = False
+    emphasis: StoredFloats | None = None
+    """Each cluster's own weights on the squared differences."""
+    offsets: StoredFloats | None = None
+    """Added to each cluster's squared distance when they are compared. None is negative."""
+
+    @model_validator(mode="after")
+    def _check(self) -> "NearestCentre":
+        require(
+            self.emphasis is None or self.emphasis.shape == self.centres.shape, "weights differ"
+        )
+        require(self.offsets is None or self.offsets.shape == (self.k,), "offsets differ")
+        return self
+
+    @property
+    def k(self) -> int:
+        return len(self.centres)
+
+    def place(self, points: Floats) -> Placed:
+        if not self.manhattan and self.offsets is None:
+            labels, best, second = rank(points, self.centres)
+            as_margins(best, second)
+            return Placed(labels, best, second)
+        labels, best, second = two_lowest(
+            lambda b: self._scores(points[b]), len(points), self.k, self.centres.size
+        )
+        if self.offsets is None:
+            return Placed(labels, best, margins(best, second))
+        lengths = np.sqrt(np.maximum(best - self.offsets[labels], 0))
+        return Placed(labels, lengths, margins(np.sqrt(best), np.sqrt(second)))
+
+    def _scores(self, points: Floats) -> Floats:
+        if self.offsets is None:
+            return np.asarray(cdist(points, self.centres, "cityblock"))
+        if self.emphasis is None:
+            return np.asarray(cdist(points, self.centres, "sqeuclidean") + self.offsets)
+        pairs = zip(self.centres, self.emphasis, strict=True)
+        return np.asarray(
+            np.hstack([cdist(points, [c], "sqeuclidean", w=w) for c, w in pairs]) + self.offsets
+        )
+
+
+class GivenMedoids(Plain):
+    """For the caller's own distances, where a row holds its distance to each fitted row."""
+
+    kind: Literal["given_medoids"] = "given_medoids"
+    medoids: StoredInts
+    width: int
+
+    @model_validator(mode="after")
+    def _check(self) -> "GivenMedoids":
+        inside = (self.medoids >= 0) & (self.medoids < self.width)
+        require(inside.ndim == 1 and inside.all(), "a medoid is out of range")
+        return self
+
+    @property
+    def k(self) -> int:
+        return len(self.medoids)
+
+    def place(self, points: Floats) -> Placed:
+        labels, best, second = two_lowest(
+            lambda b: points[b, self.medoids], len(points), self.k, self.k
+        )
+        return Placed(labels, best, margins(best, second))
+
+
+class SplitTree(_Centres):
+    """A centre for each node. The confidence is the narrowest margin on the way to the leaf."""
+
+    kind: Literal["split_tree"] = "split_tree"
+    children: StoredInts
+    """Each node's first child, which its second follows, or -1 for a leaf."""
+
+    @model_validator(mode="after")
+    def _check(self) -> "SplitTree":
+        nodes = len(self.centres)
+        require(self.children.shape == (nodes,), "nodes differ")
+        onward = (self.children > np.arange(nodes)) & (self.children < nodes - 1)
+        require((onward | (self.children == -1)).all(), "a child is out of range")
+        return self
+
+    @property
+    def k(self) -> int:
+        return int(np.count_nonzero(self.children < 0))
+
+    @cached_property
+    def leaf_labels(self) -> Labels:
+        return np.cumsum(self.children < 0, dtype=np.int32) - np.int32(1)
+
+    def place(self, points: Floats) -> Placed:
+        nodes, (lengths, confidence) = np.empty(len(points), np.int32), np.empty((2, len(points)))
+        run_blocks(
+            lambda a, b: walk_splits(
+                points[a:b], self.centres, self.children, nodes[a:b], lengths[a:b], confidence[a:b]
+            ),
+            len(points),
+            64 * self.width,
+        )
+        return Placed(self.leaf_labels.take(nodes), lengths, confidence)

@@ -1,0 +1,60 @@
+"""A Gaussian mixture."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import model_validator
+
+from core.arrays import Floats
+from core.assigners.placed import Placed
+from core.kernels.mixtures import expect
+from core.kernels.pool import run_blocks
+from core.plain import Plain, StoredFloats, require
+
+BLOCK_ROWS = 4096
+
+
+class Mixture(Plain):
+    """Lengths are Mahalanobis distances, and the confidence is the posterior."""
+
+    kind: Literal["mixture"] = "mixture"
+    means: StoredFloats
+    factors: StoredFloats
+    log_peaks: StoredFloats
+    """The log of each component's weight times its density at its mean."""
+
+    @model_validator(mode="after")
+    def _check(self) -> "Mixture":
+        require(self.means.ndim == 2 and self.log_peaks.shape == (self.k,), "components differ")
+        shapes = [(self.k, rows, self.width) for rows in (1, self.width)]
+        require(self.means.size and self.factors.shape in shapes, "covariances differ")
+        return self
+
+    @property
+    def k(self) -> int:
+        return len(self.means)
+
+    @property
+    def width(self) -> int:
+        return int(self.means.shape[1])
+
+    def expect(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """Squared distances and posteriors, both (k, rows), and each row's log density."""
+        (squares, shares), log_densities = np.empty((2, self.k, len(points))), np.empty(len(points))
+        expect(points, self.means, self.factors, self.log_peaks, squares, shares, log_densities)
+        return squares, shares, log_densities
+
+    def place(self, points: Floats) -> Placed:
+        labels, (lengths, confidence) = np.empty(len(points), np.int32), np.empty((2, len(points)))
+        probabilities = np.empty((len(points), self.k))
+
+        def one_block(start: int, stop: int) -> None:
+            block = slice(start, stop)
+            squares, shares, _ = self.expect(points[block])
+            probabilities[block] = shares.T
+            labels[block] = probabilities[block].argmax(axis=1)
+            own = labels[block], np.arange(stop - start)
+            lengths[block], confidence[block] = np.sqrt(squares[own]), shares[own]
+
+        run_blocks(one_block, len(points), 16 * self.factors.size, BLOCK_ROWS)
+        return Placed(labels, lengths, confidence, probabilities)

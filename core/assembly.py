@@ -68,7 +68,12 @@ def assemble(
             *cautions(selection.used, assignment.labels, sizes),
         ],
     )
-    parts = {"plan": plan, "assigner": found.assigner, "labeller": labeller}
+    parts = {
+        "plan": plan,
+        "assigner": found.assigner,
+        "labeller": labeller,
+        "missing": table.options.missing,
+    }
     return Fitted(
         Model.model_validate({"summary": summary, "id_column": selection.id_column, **parts}),
         assignment,
@@ -172,7 +177,9 @@ def _clusters(space: Space, assignment: Assignment, sizes: Array) -> list[Cluste
             share=sizes[cluster] / len(assignment.labels),
             center={column.name: column.centres[cluster] for column in described},
         )
-        for cluster, name in enumerate(name_clusters(described, len(sizes)))
+        for cluster, name in enumerate(
+            name_clusters(described, (sizes / len(assignment.labels)).tolist())
+        )
     ]
 
 

@@ -18,7 +18,7 @@ from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.sources import Findings
 from core.summary import Summary
 from core.tables import cells
-from core.tables.table import Table
+from core.tables.table import Expecting, ReadOptions, Table
 
 
 class Assignment(NamedTuple):
@@ -111,6 +111,8 @@ class Model(Plain):
     assigner: Assigner
     labeller: Labeller
     id_column: str | None
+    missing: list[str | float] = []
+    """The values that the fit was told are missing cells."""
     scope: Scope | None = None
 
     @model_validator(mode="after")
@@ -139,6 +141,16 @@ class Model(Plain):
         )
         return not (has_text or searches or self.plan.dense_region or self.scope) and work < 20_000
 
+    def expecting(self, options: ReadOptions) -> Expecting:
+        """`options`, for a file that should be like the fitted one."""
+        read = self.summary.read
+        habits = {
+            "names": self.plan.names,
+            "had_header": read.get("header") is not False,
+            "usual_sheet": read.get("sheet"),
+        }
+        return Expecting.model_validate(options.model_dump() | habits)
+
     def predict(self, table: Table, findings: Findings) -> Assignment:
         assignment = self.assign(self.encode(table, findings), findings)
         header = self.id_column and self.header_of(self.id_column, table)
@@ -148,6 +160,10 @@ class Model(Plain):
         if not table.n_rows:
             raise InvalidError(
                 "too_few_rows", "The table has no rows of data. Send at least 1 row."
+            )
+        if self.missing:
+            table.options = table.options.model_copy(
+                update={"missing": [*self.missing, *table.options.missing]}
             )
         encoded = self.plan.apply(table, self.plan.match(table, self.column_names), findings)
         if self.scope is None:

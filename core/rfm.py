@@ -106,7 +106,7 @@ def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.Data
     moment = values("date", "date")
     amount = (
         values("amount", "number")
-        if options.amount
+        if options.amount is not None
         else values("quantity", "number") * values("price", "number")
     )
     order = ids("order") if options.order else pl.Series([None] * orders.n_rows, dtype=pl.String)

@@ -74,7 +74,7 @@ def _prepare(context: Context) -> None:
     started = time.monotonic()
     if not is_compiled():
         _log.info(
-            "First start: compiling the kernels for this CPU, once. It takes about 20 seconds."
+            "First start: compiling the kernels for this CPU, once. It takes about 30 seconds."
         )
     try:
         warm_up()

@@ -1,5 +1,7 @@
 """The one decoder: from any request to its options and its table."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
@@ -10,7 +12,7 @@ from core.errors import InvalidError, UnreadableError, quoted
 from core.plain import parse_options
 from core.tables.reader import read_table, unpacked
 from core.tables.records import is_json, parse_json, table_from_json
-from core.tables.table import Table
+from core.tables.table import ReadOptions, Table
 from service.requests import TableRequest
 
 Request = TypeVar("Request", bound=TableRequest)
@@ -34,7 +36,12 @@ class Decoded(NamedTuple, Generic[Request]):
     table: Table | None
 
 
-def decode(upload: Upload, kind: type[Request]) -> Decoded[Request]:
+def decode(
+    upload: Upload,
+    kind: type[Request],
+    reading: Callable[[Request], ReadOptions] = attrgetter("read"),
+) -> Decoded[Request]:
+    """`reading` gives the options that a file is read with."""
     fields = _query_fields(upload.query) if upload.query else []
     content, in_form = upload.body, upload.content_type.lower().startswith("multipart/form-data")
     if in_form:
@@ -53,7 +60,7 @@ def decode(upload: Upload, kind: type[Request]) -> Decoded[Request]:
                 "conflicting_options",
                 "`columns` goes with JSON rows. To choose columns, use `features`.",
             )
-        return Decoded(options, read_table(content, options.read, upload.max_bytes))
+        return Decoded(options, read_table(content, reading(options), upload.max_bytes))
     if options.data is None:
         return Decoded(options, None)
     table = table_from_json(options.data, options.columns)
@@ -75,6 +82,8 @@ def _as_request(value: Any, kind: type[TableRequest]) -> dict[str, Any]:
     """A JSON body is a request, or else a bare table."""
     if not isinstance(value, dict):
         return {"data": value}
+    if value.keys() >= {"columns", "index", "data"}:  # As pandas writes with orient="split".
+        del value["index"]
     is_request = (
         "data" in value or not value or not kind.__pydantic_fields__.keys().isdisjoint(value)
     )

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import socket
@@ -12,6 +13,7 @@ import httpx
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 
 from core.fitting import fit
 from core.options import FitOptions
@@ -109,3 +111,13 @@ def groups(sizes, columns=2, spread=1.0, apart=12.0, seed=0):
 def squared_distances(points, centres):
     gaps = np.asarray(points, np.float64)[:, None] - np.asarray(centres, np.float64)
     return np.square(gaps).sum(axis=2)
+
+
+def workbook(sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return file.getvalue()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.cluster.hierarchy import ward
 
 from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres, representative
@@ -37,6 +38,7 @@ EXACT_ROWS: dict[Linkage, int] = {
     "single": 200_000,
 }
 MICRO_CLUSTERS = 2000
+_FEW_ROWS = 1000
 _DENDROGRAM_LEAVES = 500
 
 
@@ -54,6 +56,9 @@ def link(
     if method == "single":
         ends, other_ends, lengths = index.spanning_tree(UNWEIGHTED)
         return linkage_of(ends, other_ends, in_own_units(lengths, metric))
+    if method == "ward" and len(points) <= _FEW_ROWS and not len(weights):
+        # Small tables often lie on a grid, and SciPy's way through the ties is the expected one.
+        return np.asarray(ward(points))
     if method == "ward":
         merges = np.empty((len(points) - 1, 3))
         chains.ward_chain(points - points[0], masses, merges)

@@ -26,7 +26,7 @@ class MiniBatchParams(Options):
     init: Literal["k-means++", "random"] | list[Any] = "k-means++"
     n_init: Restarts = "auto"
     batch_size: Whole = Field(1024, ge=1, le=1_000_000)
-    learning_rate: Literal["per_centre"] | Annotated[float, Field(gt=0, le=1)] = Field(
+    learning_rate: Literal["per_centre"] | Annotated[float, Field(ge=1e-6, le=1)] = Field(
         "per_centre", description="One over the rows that a centre has seen, or a fixed share."
     )
     max_iter: Whole = Field(100, ge=1, le=100_000, description="Passes over the rows.")

@@ -57,7 +57,7 @@ def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:
     flat = Scan(cloud, UNWEIGHTED, scan.metric, scan.seed)
 
     def left_over(of: Scan, k: int) -> float:
-        return float(of.solution(k).gaps.sum() / max(of.solution(1).gaps.sum(), 1e-300))
+        return float(of.solution(k).gaps.sum()) / max(float(of.solution(1).gaps.sum()), 1e-300)
 
     # Chance alone moves that share by about this much.
     margin = 3.0 / (rows * columns) ** 0.5

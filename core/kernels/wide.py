@@ -15,16 +15,21 @@ from core.kernels.lloyd import SLACK, add_row
 
 
 @summing_kernel
-def _doubts(floors: Array, labels: Labels, travel: Array, start: Index, stop: Index) -> int:
-    """How many pairs of these rows and a centre the bounds do not rule out."""
-    k, count = len(travel), 0
-    for row in range(start, stop):
-        if labels[row] == k:
+def _doubts(
+    floors: Array, labels: Labels, travel: Array, start: Index, stop: Index, out: Labels
+) -> int:
+    """For each of these rows, how many other centres the bounds do not rule out, and their sum."""
+    k, total, shrink = len(travel), 0, floors.dtype.type(1 - SLACK)
+    for row in range(np.uintp(start), np.uintp(stop)):
+        label = np.uintp(labels[row])
+        if label == k:
             return k * WIDTH
-        length = floors[row, k] + travel[labels[row]]
+        length, count = floors[row, k] + travel[label], np.int32(0)
         for cluster in range(k):
-            count += floors[np.uintp(row), cluster] - travel[cluster] < length
-    return count
+            count += np.int32(floors[row, cluster] * shrink - travel[cluster] < length)
+        out[row % WIDTH] = count - (floors[row, label] * shrink - travel[label] < length)
+        total += out[row % WIDTH]
+    return total
 
 
 @kernel
@@ -83,19 +88,18 @@ def reassign_wide(
 ) -> float:
     """Relabel one part's rows. Returns their cost, or after the first step a bound on it."""
     k, cost, found = len(centres), 0.0, np.empty(WIDTH, np.int32)
+    doubts = np.empty(WIDTH, np.int32)
     for first in range(start, stop, WIDTH):
         last = min(stop, first + WIDTH)
         # Measuring 16 rows against every centre costs about a third as much for each pair.
-        afresh = 3 * _doubts(floors, labels, travel, first, last) > k * WIDTH
+        afresh = 3 * _doubts(floors, labels, travel, first, last, doubts) > k * WIDTH
         if afresh:
             _measure_all(points[:stop], first, centres, travel, floors, found)
         for row in range(first, last):
             before, weight = np.intp(labels[row]), weight_at(weights, row)
-            label = (
-                found[row - first]
-                if afresh
-                else _measure_doubts(points, row, before, centres, travel, floors)
-            )
+            label = found[row - first] if afresh else before
+            if not afresh and doubts[row % WIDTH]:
+                label = _measure_doubts(points, row, before, centres, travel, floors)
             cost += weight * (floors[row, k] + travel[label]) ** 2
             if label != before:
                 labels[row] = label

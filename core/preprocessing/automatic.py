@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import UNWEIGHTED, Floats
+from core.preprocessing.statistics import mean_and_deviation
+from core.tables.cells import sample_rows
 from core.tables.columns import Column
 
-CLIP_DEVIATIONS = 3.0
+_CLIP_DEVIATIONS, _STRAY_DEVIATIONS = 3.0, 10.0
+_MOST_STRAYS = 2
+_ENOUGH_ROWS = 30
 _SERIES_NAME = re.compile(r"(?i)([^\d]*?)[\W_]*\d[\d\W_]*|[xyz]")
 
 
@@ -34,6 +38,23 @@ def log_unit(sample: Floats) -> float:
     if (offsets * offsets * offsets).mean() <= (offsets * offsets).mean() ** 1.5:
         return 0.0
     return float(np.median(np.abs(ordered[ordered != 0]))) / 4
+
+
+def clip_bounds(values: Floats, always: bool) -> tuple[float, float] | None:
+    """Three deviations about the mean, both taken so that a wild value cannot widen them.
+
+    Unless `always`, only for a column with a stray or two: too few to be a group of their own.
+    """
+    ordered = np.sort(values[sample_rows(len(values), 4000)])
+    ends = max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
+    tame = np.clip(ordered, ordered[ends], ordered[-1 - ends])
+    mean, deviation = mean_and_deviation(tame if tame[0] < tame[-1] else values, UNWEIGHTED)
+    if not always:
+        far = _STRAY_DEVIATIONS * deviation
+        strays = np.count_nonzero(values > mean + far) + np.count_nonzero(values < mean - far)
+        always = bool(0 < strays <= _MOST_STRAYS)
+    reach = _CLIP_DEVIATIONS * deviation
+    return (mean - reach, mean + reach) if always and reach else None
 
 
 def _finest_step(ordered: Floats) -> float:

@@ -14,7 +14,7 @@ from core.preprocessing import automatic
 from core.preprocessing.density import fit_dense_region
 from core.preprocessing.groups import Group, groups_of
 from core.preprocessing.lanes import Lane
-from core.preprocessing.options import ColumnOptions, Outliers, Steps
+from core.preprocessing.options import ColumnOptions, Steps
 from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.projection import principal_axes, whitening
 from core.preprocessing.selection import Selection
@@ -173,13 +173,14 @@ class _Fitter:
         work = 64 * self.table.n_rows * len(self.numbers)
         logged = self._named_logs()
         lanes = run_each(lambda group: self._filled_and_logged(group, logged), self.numbers, work)
-        has_categories = any(isinstance(group.source, CategorySource) for group in self.groups)
-        outside = np.zeros(len(lanes[0].values) if lanes else 0, np.bool_)
-        for group, lane in zip(self.numbers, lanes, strict=True):
-            outliers = self.steps.outliers
-            if self.automatic and (lane.step.log_unit or has_categories):
-                outliers = Outliers(threshold=automatic.CLIP_DEVIATIONS)
-            if outliers and outliers.method != "dbscan":
+        outside, outliers = (
+            np.zeros(len(lanes[0].values) if lanes else 0, np.bool_),
+            self.steps.outliers,
+        )
+        if self.automatic and self.steps.scale != "none":
+            self._clip_automatically(lanes)
+        elif outliers and outliers.method != "dbscan":
+            for group, lane in zip(self.numbers, lanes, strict=True):
                 outside |= lane.bound(outliers)
                 group.notes.append(outliers.action)
         if lanes and self.steps.outliers and self.steps.outliers.action == "exclude":
@@ -195,6 +196,15 @@ class _Fitter:
         for group in self.numbers if self.steps.scale != "none" else ():
             group.notes.append(self.steps.scale)
         return lanes
+
+    def _clip_automatically(self, lanes: list[Lane]) -> None:
+        """Long tails or categories mark a table of customers. Others keep their far groups."""
+        has_categories = any(isinstance(group.source, CategorySource) for group in self.groups)
+        always = has_categories or any(lane.step.log_unit for lane in lanes)
+        for group, lane in zip(self.numbers, lanes, strict=True):
+            if bounds := automatic.clip_bounds(lane.values, always):
+                lane.clip(*bounds)
+                group.notes.append("clip")
 
     def _named_logs(self) -> set[str]:
         named = self.steps.log if isinstance(self.steps.log, list) else []
@@ -247,9 +257,8 @@ class _Fitter:
         scale = self._weight(group) * counts_as**0.5 / spread
         return [Step(mean, shift=mean, scale=scale) for mean in means]
 
-    @staticmethod
-    def _require_rows(rows: Mask, cause: str, remedy: str) -> None:
-        if (left := np.count_nonzero(rows)) < 2:
+    def _require_rows(self, rows: Mask, cause: str, remedy: str) -> None:
+        if (left := np.count_nonzero(self.weights[rows] if len(self.weights) else rows)) < 2:
             raise InvalidError(
                 "too_few_rows", f"{cause}, which leaves {left} of the rows. {remedy}."
             )

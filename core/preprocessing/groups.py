@@ -44,7 +44,7 @@ def groups_of(used: list[Column], options: ColumnOptions, notices: list[Notice])
             case "date":
                 order = column.reading.convention
                 source = DateSource.model_validate(
-                    {"name": column.name, "order": order, "as_of": as_of}
+                    {"name": column.name, "order": order, "as_of": as_of, "blanks": column.blanks}
                 )
                 groups.append(Group(source, [as_of - column.values], column, ["recency"]))
             case "category":
@@ -75,7 +75,9 @@ def reference_day(options: ColumnOptions, dates: list[Column]) -> float:
 
 
 def _number(column: Column) -> NumberSource:
-    return NumberSource.model_validate({"name": column.name, "decimal": column.reading.convention})
+    return NumberSource.model_validate(
+        {"name": column.name, "decimal": column.reading.convention, "blanks": column.blanks}
+    )
 
 
 def _category(column: Column, notices: list[Notice]) -> Group:

@@ -45,11 +45,14 @@ class Lane:
         low, high = (low - reach, high + reach) if reach else (-np.inf, np.inf)
         outside: Mask = (self.values < low) | (self.values > high)
         if outliers.action == "clip":
-            self.values = np.clip(self.values, low, high)
-            self.step = self.step._replace(low=low, high=high)
+            self.clip(low, high)
         else:
             self.step = self.step._replace(keep_above=low, keep_below=high)
         return outside
+
+    def clip(self, low: float, high: float) -> None:
+        self.values = np.clip(self.values, low, high)
+        self.step = self.step._replace(low=low, high=high)
 
     def keep(self, rows: Mask) -> None:
         self.values, self.weights = self.values[rows], weights_of(self.weights, rows)

@@ -106,6 +106,11 @@ class Plan(Plain):
             spare = [header for header in table.columns if header not in fitted_names]
             hint = suggestion(absent[0], spare) if spare else ""
             hint = f" {hint}" if hint.startswith("Did") else ""
+            if (
+                table.detected.get("encoding") in ("cp1252", "iso8859-1")
+                and not absent[0].isascii()
+            ):
+                hint += " If the file is not in a Western encoding, set `read.encoding`."
             detail = f"The table lacks {listed(absent)}, which the model needs.{hint}"
             raise InvalidError(
                 "missing_column", f"{detail} Send each, with null where it is unknown."

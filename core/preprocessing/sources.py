@@ -33,7 +33,7 @@ class Findings:
     notices: list[Notice] = field(default_factory=list)
     errors: dict[int, InvalidError] = field(default_factory=dict)
     lenient: bool = False
-    """For the fitted rows themselves, whose unreadable cells counted as missing."""
+    """For rows that are being fitted, or were, in which any unreadable cell counts as missing."""
 
     def refuse(self, rows: Array, code: str, explain: Callable[[int], str]) -> None:
         for row in rows.tolist():
@@ -42,13 +42,17 @@ class Findings:
                 raise error
             self.errors.setdefault(row, error)
 
-    def checked(self, table: Table, header: str, reading: Reading, kind: str) -> Floats:
+    def checked(
+        self, table: Table, header: str, reading: Reading, kind: str, blanks: list[str]
+    ) -> Floats:
         def unreadable(row: int) -> str:
             detail = f"In {quoted(header)}, row {row + 1} holds {cells.cell_at(table, header, row)}"
             return f"{detail}, which is not a {kind}. Send a {kind}, or null if it is unknown."
 
         if len(reading.unread) and not self.lenient:
-            self.refuse(reading.unread, "invalid_value", unreadable)
+            known, column = set(blanks), table.columns[header]
+            fresh = [row for row in reading.unread.tolist() if as_text(column[row]) not in known]
+            self.refuse(np.array(fresh), "invalid_value", unreadable)
         return reading.values
 
 
@@ -63,6 +67,8 @@ class _OneColumn(Plain):
 class NumberSource(_OneColumn):
     kind: Literal["number"] = "number"
     decimal: Decimal | None = None
+    blanks: list[str] = []
+    """The words that counted as missing at fit, and so do at predict."""
 
     @property
     def width(self) -> int:
@@ -78,13 +84,14 @@ class NumberSource(_OneColumn):
             message = f"In {quoted(header)}, {quoted(reading.doubt)} was read with"
             message += f" '{reading.convention}' as the decimal mark; `read.decimal` changes that."
             findings.notices.append(Notice(code="ambiguous_number", message=message))
-        return [findings.checked(table, header, reading, "number")]
+        return [findings.checked(table, header, reading, "number", self.blanks)]
 
 
 class DateSource(_OneColumn):
     kind: Literal["date"] = "date"
     order: DateOrder | None = None
     as_of: float
+    blanks: list[str] = []
 
     @property
     def width(self) -> int:
@@ -101,7 +108,7 @@ class DateSource(_OneColumn):
             )
             message += f" `{self.order}`. Set `read.date_order` to be sure of the reading."
             findings.notices.append(Notice(code="ambiguous_date", message=message))
-        return [self.as_of - findings.checked(table, header, reading, "date")]
+        return [self.as_of - findings.checked(table, header, reading, "date", self.blanks)]
 
 
 class CategorySource(_OneColumn):

@@ -8,13 +8,19 @@ _NOTABLE = 0.3
 _USUAL_TRAITS, _MOST_TRAITS = 2, 4
 
 
-def name_clusters(described: list[Described], k: int) -> list[str]:
+def name_clusters(described: list[Described], shares: list[float]) -> list[str]:
     """Names are distinct: a shared one takes more traits, and at last the cluster's number."""
+    k = len(shares)
     traits = [
         sorted((c.traits[cluster] for c in described if c.traits), reverse=True)[:_MOST_TRAITS]
         for cluster in range(k)
     ]
-    texts = [[trait.text for trait in own if trait.strength >= _NOTABLE] for own in traits]
+    # A large cluster lies near the table's mean, since it makes up most of it.
+    bars = [_NOTABLE * max(1 - share, 0.1) for share in shares]
+    texts = [
+        [trait.text for trait in own if trait.strength > bar]
+        for own, bar in zip(traits, bars, strict=True)
+    ]
     plain = "typical rows" if any(column.traits for column in described) else "cluster"
     names = [""] * k
     for length in range(_USUAL_TRAITS, _MOST_TRAITS + 1):

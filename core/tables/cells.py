@@ -203,7 +203,9 @@ def is_missing_level(text: str | None, table: Table) -> bool:
 
 def _are_place_codes(levels: list[str]) -> bool:
     """Among codes of regions or countries, NA is North America or Namibia."""
-    countries = len(levels) > 2 and all(re.fullmatch("[A-Z]{2}", level) for level in levels)
+    countries = len(set(levels) - {"NO"}) > 1 and all(
+        re.fullmatch("[A-Z]{2}", level) for level in levels
+    )
     return countries or not {"EU", "EMEA", "APAC", "LATAM", "ASIA"}.isdisjoint(levels)
 
 

@@ -1,5 +1,6 @@
 """Giving each column of a table its type and its values."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,13 +18,14 @@ from core.tables.cells import Levels, Reading
 from core.tables.dates import ambiguous_date, as_iso
 from core.tables.header import sort_of
 from core.tables.kinds import ColumnType
-from core.tables.table import Table
+from core.tables.table import Table, as_text
 
 _SAMPLE_CELLS = 1000
 _SAMPLE_NUMBERS = 4000
 # A column in which this share of the cells are numbers is one of numbers, with some slips.
 _MOSTLY = 0.7
 _FEW_LEVELS = 12
+_MOST_BLANKS = 1000
 _ENOUGH_ROWS = 20
 
 
@@ -37,6 +39,8 @@ class Column:
     texts: pl.Series | None = None
     why: str | None = None
     """The sign by which it was taken for an id."""
+    blanks: list[str] = field(default_factory=list)
+    """The commonest cells that could not be read."""
 
     @property
     def values(self) -> Floats:
@@ -90,8 +94,14 @@ def as_type(table: Table, name: str, kind: ColumnType) -> Column:
         return Column(name, kind, texts=cells.read_texts(table, name))
     if kind == "vector":
         return Column(name, kind, Reading(cells.read_vectors(table, name)))
+    reading = (cells.read_days if kind == "date" else cells.read_numbers)(table, name)
+    unread = (
+        Counter(map(as_text, table.series(name).gather(reading.unread).to_list()))
+        if len(reading.unread)
+        else Counter()
+    )
     return Column(
-        name, kind, (cells.read_days if kind == "date" else cells.read_numbers)(table, name)
+        name, kind, reading, blanks=[str(text) for text, _ in unread.most_common(_MOST_BLANKS)]
     )
 
 

@@ -139,7 +139,7 @@ def _read_large(text: bytes, delimiter: str, options: ReadOptions) -> Table | No
     head = head_of(not_blank(_lines(text, delimiter), Skipped()))
     if not head or delimiter == " " or not delimiter.isascii():
         return None
-    opening = find_opening(head, options.header)
+    opening = find_opening(head, options)
     body = [line for line in head if line.number >= opening.body_start]
     width = body_width(opening)
     if not body or any(len(line.cells) != width for line in body):
@@ -191,6 +191,8 @@ def _checked(
         return None
     if not frame.to_series(-1).has_nulls():
         return frame
+    if frame.width == 1:
+        return None
     blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
     start = 0
     for _ in range(body[0].number - 1):

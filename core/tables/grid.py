@@ -19,6 +19,7 @@ _SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
 class Skipped:
     notes: list[str] = field(default_factory=list)
     blank_rows: int = 0
+    blank_lines: list[int] = field(default_factory=list)
 
 
 def not_blank(lines: Iterable[Line], skipped: Skipped) -> Iterator[Line]:
@@ -27,6 +28,7 @@ def not_blank(lines: Iterable[Line], skipped: Skipped) -> Iterator[Line]:
             yield line
         else:
             skipped.blank_rows += 1
+            skipped.blank_lines.append(line.number)
 
 
 def head_of(lines: Iterator[Line]) -> list[Line]:
@@ -44,8 +46,10 @@ def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: st
     head = head_of(lines)
     if not head:
         return table_of(None, [], source)
-    opening = find_opening(head, options.header)
+    opening = find_opening(head, options)
     body = chain((line for line in head if line.number >= opening.body_start), lines)
+    if body_width(opening) == 1:
+        body = chain(_with_empty_cells(list(body), opening, skipped))
     rows, width = _even_rows(body, opening, skipped.notes), body_width(opening)
     schema = {str(place): pl.String for place in range(width)}
     chunks = [pl.DataFrame(schema=schema)]
@@ -55,6 +59,16 @@ def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: st
         )
     frame = pl.concat(chunks, rechunk=True).select(pl.when(pl.all() != "").then(pl.all()))
     return table_from_body(frame, opening, options, source, skipped)
+
+
+def _with_empty_cells(body: list[Line], opening: Opening, skipped: Skipped) -> list[Line]:
+    """In a single column, a blank line is a missing value, unless the file is double-spaced."""
+    end = body[-1].number if body else 0
+    gaps = [Line(at, [""]) for at in skipped.blank_lines if opening.body_start <= at < end]
+    if len(gaps) >= len(body) - 1 > 1:
+        return body
+    skipped.blank_rows -= len(gaps)
+    return sorted(body + gaps)
 
 
 def body_width(opening: Opening) -> int:
@@ -101,6 +115,8 @@ def table_from_body(
 ) -> Table:
     names = _names(opening, frame)
     frame = _without_inner_rows(frame, names, skipped.notes)
+    if names and not names[0] and "index" not in names and frame.to_series(0).count():
+        names[0] = "index"
     kept = [at for at, cells in enumerate(frame) if (names and names[at]) or cells.count()]
     table = table_of(
         None if names is None else [names[at] or f"x{place}" for place, at in enumerate(kept)],

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 from core.errors import InvalidError
 from core.tables.dates import read_date
 from core.tables.missing import AMONG_VALUES
+from core.tables.names import header_key
 from core.tables.numbers import looks_like_number
+from core.tables.table import Expecting, ReadOptions
 
 HEAD_ROWS = 60
 Sort = Literal["blank", "number", "date", "word"]
@@ -46,8 +48,9 @@ def sort_of(cell: str) -> Sort:
     return "word" if isnan(read_date(cell, "dmy")) and isnan(read_date(cell, "mdy")) else "date"
 
 
-def find_opening(head: list[Line], stated: int | bool | None) -> Opening:
+def find_opening(head: list[Line], options: ReadOptions) -> Opening:
     """`head` is the first lines that are not blank, with stripped cells."""
+    stated = _expected_header(head, options) if options.header is None else options.header
     later = head[len(head) // 2 :]
     sample = later[:12]
     width = median_high(len(line.cells) for line in later)
@@ -67,6 +70,17 @@ def find_opening(head: list[Line], stated: int | bool | None) -> Opening:
     if below and len(head) > place + 3 and _is_units(below[0], sorts):
         return Opening(header, skipped + below, below[0].number + 1, width)
     return Opening(header, skipped, header.number + 1, width)
+
+
+def _expected_header(head: list[Line], options: ReadOptions) -> int | bool | None:
+    """The line that holds the names which a model needs. If none does, what the fit found."""
+    if not isinstance(options, Expecting):
+        return None
+    wanted = set(map(header_key, options.names))
+    for line in head:
+        if wanted <= set(map(header_key, line.cells)):
+            return line.number
+    return None if options.had_header else False
 
 
 def _stated_header(head: list[Line], number: int) -> Line:
@@ -144,19 +158,31 @@ def _names_unknown(line: Line, full: list[Line]) -> bool:
 def _counts_up(line: Line, later: list[Line], sorts: dict[int, Sort]) -> bool:
     """Whether the line's numbers are names: years, or the 0, 1, 2 that pandas writes."""
     places = [at for at, cell in enumerate(line.cells) if cell and sorts.get(at) == "number"]
-    if line in later or not all(line.cells[at].isdecimal() for at in places) or len(places) < 2:
+    if line in later or not _rises_evenly(line, places):
         return False
     numbers = [int(line.cells[at]) for at in places]
-    steps = {after - before for before, after in pairwise(numbers)}
-    if len(steps) > 1 or min(steps) < 1:
-        return False
     below = [other.cells[at] for other in later for at in places if at < len(other.cells)]
     fractions = sum(not cell.lstrip("-").isdecimal() for cell in below if cell)
     if numbers[0] >= 1900 and numbers[-1] <= 2100:
         return 2 * sum(cell.isdecimal() and 1900 <= int(cell) <= 2100 for cell in below) < len(
             below
         )
-    return 2 * fractions > len(below) or (numbers[0] == 0 and len(numbers) >= 5 and steps == {1})
+    if 2 * fractions > len(below) or (not line.cells[0] and all(other.cells[0] for other in later)):
+        return True
+    is_labelled = numbers[0] == 0 or sort_of(line.cells[0]) == "word"
+    return (
+        is_labelled
+        and len(numbers) >= 3
+        and not any(_rises_evenly(other, places) for other in later)
+    )
+
+
+def _rises_evenly(line: Line, places: list[int]) -> bool:
+    cells = [line.cells[at] if at < len(line.cells) else "" for at in places]
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    return len(steps) == 1 and min(steps) > 0
 
 
 def _is_units(line: Line, sorts: dict[int, Sort]) -> bool:

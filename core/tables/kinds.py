@@ -12,7 +12,7 @@ from core.tables.names import header_key, words
 ColumnType = Literal["number", "category", "date", "text", "vector", "id", "latitude", "longitude"]
 
 ROW_NUMBERS = "It only counts the rows."
-ADDRESS = "A postcode or phone number: its digits measure nothing."
+ADDRESS = "A postcode, phone number or address: its digits measure nothing."
 
 _ID_WORDS = frozenset("id ids uuid guid identifier sku isbn ean iban ssn pk".split())
 _PARTIES = (
@@ -27,7 +27,7 @@ _ID_NAME = re.compile(
 _ROW_NUMBER = re.compile(r"unnamed:?\d*|index|idx|row|#|no\.?|s\.?no\.?|nr\.?")
 _ADDRESS = re.compile(
     r".*(?:zipcode|postcode|postalcode|codigopostal|postleitzahl|phonenumber|邮编|手机号)|.*zip|plz"
-    r"|(?:tele|cell)?phone|tel|fax"
+    r"|(?:tele|cell)?phone|tel|fax|ip|ipaddress"
 )
 _CODE_WORDS = frozenset(
     "region channel type class category group segment status zone code gender sex state county "
@@ -74,6 +74,8 @@ def number_as_id(name: str, values: Floats, sample: Floats, texts: pl.Series | N
         return None
     if reason := _id_by_name(name):
         return reason
+    if texts is not None and texts.str.contains(r"^\+[\d ]{9,}$").all():
+        return ADDRESS
     distinct = len(np.unique(sample))
     if texts is not None and distinct > 31 and texts.str.contains(r"^\s*0\d{2,}\s*$").mean() > 0.02:  # type: ignore[operator]
         return "Its leading zeros mark it as a code."
@@ -84,7 +86,9 @@ def number_as_id(name: str, values: Floats, sample: Floats, texts: pl.Series | N
         and distinct == len(sample)
         and abs(values[0] - values[-1]) == len(values) - 1
     ):
-        return ROW_NUMBERS if (np.abs(np.diff(values)) == 1).all() else None
+        # A run from 18 is likelier ages than ids.
+        counts = not 1 < sample.min() < 100 and (np.abs(np.diff(values)) == 1).all()
+        return ROW_NUMBERS if counts else None
     return None
 
 

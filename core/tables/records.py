@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from core.errors import InvalidError, UnreadableError, counted, quoted
+from core.tables.header import sort_of
 from core.tables.table import Table, check_width, table_of
 
 _JSON_START = re.compile(
@@ -64,6 +65,8 @@ def table_from_json(data: Any, names: Any = None) -> Table:
 def _from_rows(rows: list[Any], names: list[str] | None) -> Table:
     if rows and not any(isinstance(row, list | dict) for row in rows):
         rows = [rows] if names and len(names) > 1 else [[value] for value in rows]
+    if names is None and len(rows) > 1 and _names_what_follows(rows[0], rows[1]):
+        names, rows = rows[0], rows[1:]
     width = len(names) if names is not None else len(rows[0]) if _is_row(rows[:1]) else 0
     for number, row in enumerate(rows, 1):
         if type(row) is not list or len(row) != width:
@@ -72,6 +75,15 @@ def _from_rows(rows: list[Any], names: list[str] | None) -> Table:
             raise InvalidError("ragged_row", f"{detail} Write null for a missing value.")
     check_width(width)
     return table_of(names, [[row[place] for row in rows] for place in range(width)], "json")
+
+
+def _names_what_follows(first: Any, second: Any) -> bool:
+    """A row of words over a row with numbers, as spreadsheet services send a range."""
+    if type(first) is not list or type(second) is not list or set(map(type, first)) != {str}:
+        return False
+    return all(sort_of(name) == "word" for name in first) and any(
+        type(v) in (int, float) for v in second
+    )
 
 
 def _is_row(first: list[Any]) -> bool:

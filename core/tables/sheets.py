@@ -23,7 +23,7 @@ from core.errors import (
 from core.tables.grid import table_from_lines
 from core.tables.header import Line
 from core.tables.names import header_key
-from core.tables.table import ReadOptions, Table, as_text
+from core.tables.table import Expecting, ReadOptions, Table, as_text
 
 
 def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
@@ -40,7 +40,8 @@ def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table
         ) from None
     if not sheets:
         raise InvalidError("no_rows", "The workbook has no rows on any sheet. Send one with data.")
-    sheet = _main_sheet(sheets)
+    usual = options.usual_sheet if isinstance(options, Expecting) else None
+    sheet = next((sheet for sheet in sheets if sheet.name == usual), None) or _main_sheet(sheets)
     rows = enumerate(sheet.to_python(skip_empty_area=False), 1)
     lines = (Line(number, [as_text(cell) or "" for cell in row]) for number, row in rows)
     table = table_from_lines(lines, options, "xlsx" if zipped else "xls")

@@ -33,14 +33,24 @@ class ReadOptions(Options):
     encoding: str | None = Field(None, description="Any Python codec, such as `cp1250`.")
     delimiter: str | None = Field(None, description="One character, or `tab`.")
     decimal: Decimal | None = None
-    header: Annotated[Annotated[StrictInt, Field(ge=0)] | bool | None, DigitsAsInt] = Field(
-        None, description="The header's line, counted from 1, or `false` for none."
+    header: Annotated[Annotated[StrictInt, Field(ge=0, le=10**6)] | bool | None, DigitsAsInt] = (
+        Field(None, description="The header's line, counted from 1, or `false` for none.")
     )
-    sheet: str | StrictInt | None = Field(None, description="A name, or a position from 1.")
+    sheet: str | Annotated[StrictInt, Field(ge=1, le=10**6)] | None = Field(
+        None, description="A name, or a position from 1."
+    )
     date_order: DateOrder | None = None
     missing: Annotated[list[str | float], OneOrMore] = Field(
         [], description="More values that mean a missing cell, such as -999."
     )
+
+
+class Expecting(ReadOptions):
+    """For a file that is sent to a model, with what the fit knew of its own."""
+
+    names: list[str]
+    had_header: bool
+    usual_sheet: str | None
 
 
 DETECT = ReadOptions()

@@ -4,13 +4,13 @@ from core.evaluation import select_k as choosing
 from core.evaluation.report import Evaluation, evaluate_labels, evaluate_model
 from service.decoding import Upload, decode
 from service.operations.datasets import table_for
-from service.operations.models import fitted_assignment, fitted_rows, scoped
+from service.operations.models import decode_for_model, fitted_assignment, fitted_rows, scoped
 from service.requests import EvaluateRequest, SelectKRequest
 from service.storage.store import Store
 
 
 def evaluate(store: Store, upload: Upload) -> Evaluation:
-    options, table = decoded = decode(upload, EvaluateRequest)
+    options, table = decoded = decode_for_model(store, upload, EvaluateRequest)
     if options.model_id is None:
         return evaluate_labels(table_for(store, decoded), options)
     entry, model, _ = store.model(options.model_id)

@@ -6,18 +6,19 @@ from typing import TypeVar
 from core.errors import InvalidError, listed
 from core.fitting import fit
 from core.model import Assignment, Model, Scope
-from core.tables.table import Table
+from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer, ModelItem, Page
 from service.decoding import Decoded, Upload, decode
 from service.errors import ConflictError
 from service.operations.datasets import table_for
-from service.requests import FitRequest, SelectKRequest
+from service.requests import EvaluateRequest, FitRequest, PredictRequest, SelectKRequest
 from service.storage import formats
 from service.storage.catalog import Entry
 from service.storage.schema import models
 from service.storage.store import ASSIGNMENTS, MODEL, ROWS, Store
 
 Request = TypeVar("Request", FitRequest, SelectKRequest)
+ModelRequest = TypeVar("ModelRequest", PredictRequest, EvaluateRequest)
 
 
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
@@ -31,6 +32,18 @@ def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     facts = model.summary.model_dump(include={"algorithm", "k", "n_rows"})
     entry = store.save(models, facts, files, options.alias)
     return _answer(entry, model, [options.alias] if options.alias else [])
+
+
+def decode_for_model(
+    store: Store, upload: Upload, kind: type[ModelRequest]
+) -> Decoded[ModelRequest]:
+    """A file for a model is read with what the model knows of the fitted one."""
+
+    def reading(options: ModelRequest) -> ReadOptions:
+        name = options.model_id
+        return options.read if name is None else store.model(name).model.expecting(options.read)
+
+    return decode(upload, kind, reading)
 
 
 def scoped(store: Store, decoded: Decoded[Request]) -> tuple[Request, Table, Scope | None]:

@@ -2,12 +2,15 @@
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from core.errors import CoveyError
 from core.tables.records import is_json
 from service.answers import Predictions
 from service.decoding import Upload, decode
 from service.operations import predictions
+from service.operations.models import decode_for_model
 from service.requests import PredictRequest
 from service.routes import rows
 from service.routes.bodies import table_body
@@ -50,7 +53,8 @@ async def predict(request: Request) -> Response:
 
 
 def _whole_call(store: Store, upload: Upload, accept: str) -> Response:
-    return rows.rows_response(predictions.predict(store, decode(upload, PredictRequest)), accept)
+    decoded = decode_for_model(store, upload, PredictRequest)
+    return rows.rows_response(predictions.predict(store, decoded), accept)
 
 
 class PredictShortcut:
@@ -65,6 +69,9 @@ class PredictShortcut:
         request = Request(scope, receive)
         try:
             response = await predict(request)
-        except Exception as error:
+        except (CoveyError, ClientDisconnect) as error:
             response = await answer_error(request, error)
+        except Exception as error:
+            await (await answer_error(request, error))(scope, receive, send)
+            raise
         return await response(scope, receive, send)

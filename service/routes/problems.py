@@ -1,6 +1,5 @@
 """The one error shape."""
 
-import logging
 from http import HTTPStatus
 from typing import Any
 
@@ -24,7 +23,6 @@ _STATUSES: dict[type[CoveyError], int] = {
     DamagedError: 500,
     UnavailableError: 503,
 }
-_log = logging.getLogger("covey")
 
 _CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -57,8 +55,9 @@ async def answer_error(request: Request, error: Exception) -> Response:
             "calls."
         )
         return problem(status, status.name.lower(), detail, error.headers)
-    _log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
-    return problem(500, "internal_error", "Covey failed on this request. Its log has the cause.")
+    # The error goes on to the server, which logs it and closes the connection.
+    detail = "Covey failed on this request. Its log has the cause."
+    return problem(500, "internal_error", detail, {"Connection": "close"})
 
 
 def install(app: FastAPI) -> None:

@@ -15,7 +15,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
-from core.algorithms import pairwise
+from core.algorithms import agglomerative, pairwise
 from core.algorithms.centres.bounded import assign
 from core.arrays import UNWEIGHTED
 from core.errors import InvalidError
@@ -127,6 +127,7 @@ def test_hdbscan_equals_scikit_learn_where_no_edges_tie(method):
 @pytest.mark.parametrize("matrix_rows", [50, 4096])
 def test_linkages_equal_scipys(monkeypatch, method, matrix_rows):
     monkeypatch.setattr(pairwise, "_MATRIX_ROWS", matrix_rows)
+    monkeypatch.setattr(agglomerative, "_FEW_ROWS", matrix_rows)
     points, _ = groups([250, 150], 3, spread=4)
     for metric in ["euclidean", "manhattan", "cosine"][: 1 if method == "ward" else 3]:
         expected = hierarchy.linkage(pdist(points, SCIPY.get(metric, metric)), method)

@@ -128,11 +128,18 @@ def test_places_cluster_across_the_date_line_in_kilometres():
 def test_auto_logs_long_tails_and_reports_centres_in_original_units():
     data = {"spend": SKEWED[:, 0].tolist(), "age": np.linspace(18, 80, 300).tolist()}
     model, assignment = fitted(data, k=3)
-    assert steps_of(model) == {"spend": ["log", "clip", "standard"], "age": ["standard"]}
+    assert steps_of(model) == {"spend": ["log", "clip", "standard"], "age": ["clip", "standard"]}
     assert model.summary.clusters[0].center["spend"] == pytest.approx(
         SKEWED[assignment.labels == 0, 0].mean()
     )
     assert predicted(model, {"spend": [-40], "age": [30]})[1] == ["negative_under_log"]
+
+
+def test_auto_gives_no_cluster_to_one_typing_slip():
+    points, truth = groups([120, 80])
+    points[0, 0] *= 1000
+    found = fitted({"age": points[:, 0].tolist(), "score": points[:, 1].tolist()}).assignment
+    assert adjusted_rand_score(truth, found.labels) > 0.95
 
 
 def test_auto_keeps_small_distant_groups_and_a_shared_scale():

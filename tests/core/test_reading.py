@@ -6,7 +6,6 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +15,7 @@ from core.preprocessing.selection import survey
 from core.tables import delimited
 from core.tables.reader import read_table
 from core.tables.table import ReadOptions
+from tests.support import workbook
 
 NAMES = ["city", "spend", "visits"]
 ROWS = [["Málaga", 1200.5, 3], ["Köln", -80.25, 10], ["Paris", 15.0, 7], ["Köln", 3400.75, 1]] * 3
@@ -28,16 +28,6 @@ def csv(delimiter=",", number=str, rows=ROWS, end="\n"):
 
 def european(value):
     return f"{value:,.2f}".translate(str.maketrans(".,", ",."))
-
-
-def workbook(sheets):
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for at, row in enumerate(rows):
-                sheet.write_row(at, 0, row)
-    return file.getvalue()
 
 
 def written(write):
@@ -130,8 +120,14 @@ def test_rows_that_only_resemble_totals_or_units_stay():
         ("colour,size\nred,small\nblue,big\n", ["colour", "size"], 2),
         ("land,2022,2023\nPeru,31,44\nChad,12,18\nFiji,5,9\n", ["land", "2022", "2023"], 3),
         ("0,1\n0.5,1.5\n2.5,3.5\n4.5,0.1\n", ["0", "1"], 3),
-        (",a\n0,1.5\n1,2.5\n", ["x0", "a"], 2),
-        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", ["x0", "a", "b"], 3),
+        (",a\n0,1.5\n1,2.5\n", ["index", "a"], 2),
+        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", ["index", "a", "b"], 3),
+        (",0,1\n0,57,12\n1,3,99\n2,40,8\n3,7,7\n", ["index", "0", "1"], 4),
+        ("store,36,38,40\nA,5,9,1\nB,0,2,7\nC,4,4,3\n", ["store", "36", "38", "40"], 3),
+        ("1,2,3\n4,5,6\n7,8,9\n", ["x0", "x1", "x2"], 3),
+        ('a\n1.5\n""\n9\n\n', ["a"], 3),
+        ("a\n\n1.5\n\n9\n\n4\n", ["a"], 3),
+        ('[["a", "b"], [1, 2], [5, 9]]', ["a", "b"], 2),
         ("spend\n1,5\n2,25\n3\n", ["spend"], 3),
         ("spend,visits\npending,2\n", ["spend", "visits"], 1),
         ('note,n\n"two\nlines, ""quoted""",1\n5" disk,2\n', ["note", "n"], 2),

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from core.algorithms.registry import ALGORITHMS
-from tests.support import CUSTOMERS, SHOPPERS
+from tests.support import CUSTOMERS, SHOPPERS, workbook
 
 CSV = pl.DataFrame(SHOPPERS).write_csv().encode()
 LABELS = [0, 0, 0, 0, 0, 1, 1, 1]
@@ -52,6 +52,10 @@ def test_every_call_takes_a_table_in_every_way(api):
 
 def test_query_options_nest_and_repeat(api):
     query = (
+        ""
+        ""
+        ""
+        ""
         ""
         ""
         ""
@@ -260,3 +264,25 @@ def test_every_algorithm_answers_every_call(api, name):
     assert api.post("/evaluate", json=model).json()["metrics"]["silhouette"] > 0.4
     advice = api.post("/select-k", params=options | {"k_max": 5}, content=content)
     assert advice.status_code == (200 if ALGORITHMS[name].takes_k else 422)
+
+
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [
+        ("a,b\n1,2\n2,1\n-999,9\n9,9\n8,8\n9,8\n", {"missing": [-999]}),
+        ("a,b\n1,2\n2,1\n12K,9\n9,9\n8,8\n9,8\n", {}),
+        ("name,36,38\nA,1,2\nB,2,3\nC,9,9\nD,8,8\n", {"header": 1}),
+        ("p,q\ny,v\nx,u\ny,u\n", {"header": False}),
+        (
+            workbook({"old": [["a"], [5], [1], [7]], "new": [["a"], [1], [2], [9]]}),
+            {"sheet": "new"},
+        ),
+    ],
+    ids=["missing", "word", "header", "no header", "sheet"],
+)
+def test_predict_reads_the_fitted_file_as_the_fit_did(api, content, read):
+    config = {"config": json.dumps({"k": 2, "read": read})}
+    name = api.post("/fit", params=config, content=content).json()["model_id"]
+    found = api.post("/predict", params={"model_id": name}, content=content).json()
+    stored = api.get(f"/models/{name}/assignments").json()
+    assert (found["labels"], found["distances"]) == (stored["labels"], stored["distances"])

@@ -4,7 +4,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import algorithms, kmeans, quality, serving, tables
+from benchmarks import algorithms, choosing, kmeans, quality, serving, tables
 from benchmarks.measure import print_table
 from core.kernels.pool import thread_count
 from core.warmup import warm_up
@@ -15,11 +15,15 @@ JOBS = {
     "lloyd": kmeans.lloyd_alone,
     "silhouette": kmeans.exact_silhouette,
     "algorithms": algorithms.against_peers,
+    "select-k": choosing.select_k_speed,
+    "families": choosing.generated_families,
+    "clouds": choosing.clouds,
     "predict": serving.one_row_predict,
     "reading": tables.reading,
 }
 PUBLIC_DATA_JOBS = {
     "inertia": quality.known_optima,
+    "auto": choosing.public_sets,
     "segments": quality.customer_segments,
     "points": quality.point_sets,
     "text": quality.topics,

@@ -40,7 +40,7 @@ def _fit(table: Table, **options: Any) -> Fitted:
     return fit(table, FitOptions(**options))
 
 
-def _points(data: Path, name: str) -> tuple[Table, np.ndarray]:
+def point_set(data: Path, name: str) -> tuple[Table, np.ndarray]:
     table = read_table((data / "benchmarks" / f"{name}.csv.gz").read_bytes())
     truth = table.columns.pop("label", None)
     return table, np.asarray([] if truth is None else truth).astype(int)
@@ -48,7 +48,7 @@ def _points(data: Path, name: str) -> tuple[Table, np.ndarray]:
 
 def known_optima(data: Path) -> Iterator[Row]:
     for name, k, lowest in _LOWEST_KNOWN:
-        table, _ = _points(data, name)
+        table, _ = point_set(data, name)
         fits = [_fit(table, k=k, preprocessing="none", seed=seed) for seed in _SEEDS]
         inertias = [found.model.summary.metrics["inertia"] for found in fits]
         peer = KMeans(k, n_init=10, random_state=0).fit(table.frame().cast(float).to_numpy())
@@ -90,7 +90,7 @@ def customer_segments(data: Path) -> Iterator[Row]:
 def point_sets(data: Path) -> Iterator[Row]:
     scores: dict[str, list[float]] = {}
     for name, known in json.loads((data / "baselines.json").read_text()).items():
-        table, truth = _points(data, name)
+        table, truth = point_set(data, name)
         fits = [_fit(table, k=known["k"], preprocessing=steps) for steps in ("auto", {})]
         scores[name] = [
             adjusted_rand_score(truth[truth > 0], f.assignment.labels[truth > 0]) for f in fits

@@ -8,8 +8,9 @@ from core.algorithms.base import Task
 from core.algorithms.registry import resolve
 from core.arrays import Floats
 from core.assembly import Fitted, assemble
-from core.errors import CoveyError, InvalidError
-from core.evaluation.choosing import choose_k
+from core.errors import CoveyError, InvalidError, Notice
+from core.evaluation.select_algorithm import select_algorithm
+from core.evaluation.select_k import recommend_k
 from core.model import Scope, spread_out
 from core.options import FitOptions
 from core.preprocessing.sources import DateSource, Findings
@@ -24,14 +25,33 @@ def fit(table: Table, options: FitOptions, scope: Scope | None = None) -> Fitted
     """With a `scope`, only the rows inside it are clustered, and the others get the label -1."""
     if scope is not None:
         return _fit_within(table, options, scope)
+    if options.algorithm == "auto" and not options.params:
+        return _fit_best(table, options)
+    algorithm, _ = resolve(options)
+    return _fit_in(space_of(table, options, metrics=algorithm.metrics), table, options, [])
+
+
+def _fit_best(table: Table, options: FitOptions) -> Fitted:
+    space, k = space_of(table, options), None if options.k == "auto" else options.k
+    space.require_rows_for(k or 1)
+    selected = select_algorithm(space, options.seed, k)
+    name, k, params, _ = selected.winner
+    chosen = options.model_copy(update={"algorithm": name, "k": k or "auto", "params": params})
+    model, assignment = _fit_in(space, table, chosen, selected.notices)
+    summary = model.summary.model_copy(
+        update={"details": model.summary.details | {"choice": selected.explained()}}
+    )
+    return Fitted(model.model_copy(update={"summary": summary}), assignment)
+
+
+def _fit_in(space: Space, table: Table, options: FitOptions, advice: list[Notice]) -> Fitted:
     algorithm, params = resolve(options)
-    space = space_of(table, options, metrics=algorithm.metrics)
     start = _initial_centres(space, getattr(params, "init", None), options.k)
-    k, notices = 0, space.notices
+    k, notices = 0, space.notices + advice
     if start is not None or options.k != "auto":
         k = len(start) if start is not None else int(options.k)
     elif algorithm.takes_k:
-        choice = choose_k(space, options.seed)
+        choice = recommend_k(space, params, options.seed)
         k, notices = choice.k, notices + choice.notices
     space.require_rows_for(max(k, 1))
     task = Task(

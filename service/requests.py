@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from core.evaluation.report import EvaluateOptions
+from core.evaluation.select_eps import SelectEpsOptions
 from core.evaluation.select_k import SelectKOptions
 from core.options import FitOptions
 from core.plain import Name, Names, OneOrMore, Options, require
@@ -58,4 +59,8 @@ class EvaluateRequest(EvaluateOptions, TableRequest):
 
 
 class SelectKRequest(SelectKOptions, TableRequest):
+    pass
+
+
+class SelectEpsRequest(SelectEpsOptions, TableRequest):
     pass

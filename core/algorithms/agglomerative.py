@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import ward
 
 from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres, representative
-from core.algorithms.hierarchy import cut, linkage_of
+from core.algorithms.hierarchy import cut, genie, linkage_of
 from core.algorithms.pairwise import merges_by_matrix, merges_by_rounds
 from core.arrays import UNWEIGHTED, Floats, Labels, or_none
 from core.assigners.placed import Placed
@@ -29,13 +29,14 @@ from core.kernels import linkage as chains
 from core.neighbours import Neighbours, index_of
 from core.plain import Options
 
-Linkage = Literal["ward", "average", "complete", "single"]
+Linkage = Literal["ward", "average", "complete", "single", "genie"]
 
 EXACT_ROWS: dict[Linkage, int] = {
     "ward": 50_000,
     "average": 20_000,
     "complete": 20_000,
     "single": 200_000,
+    "genie": 200_000,
 }
 MICRO_CLUSTERS = 2000
 _FEW_ROWS = 1000
@@ -46,16 +47,25 @@ class AgglomerativeParams(Options):
     linkage: Linkage | None = Field(
         None, description="`ward`, or `average` where the metric has no means."
     )
+    gini_threshold: float = Field(
+        0.3, ge=0, le=1, description="For `genie`: lower keeps the sizes more even."
+    )
 
 
 def link(
-    points: Floats, weights: Floats, metric: Metric, method: Linkage, index: Neighbours
+    points: Floats,
+    weights: Floats,
+    metric: Metric,
+    method: Linkage,
+    index: Neighbours,
+    gini_threshold: float,
 ) -> Floats:
     """The linkage matrix. Ward's heights are straight lines, and the others' are in the metric."""
     masses = weights.copy() if len(weights) else np.ones(len(points))
-    if method == "single":
+    if method in ("single", "genie"):
         ends, other_ends, lengths = index.spanning_tree(UNWEIGHTED)
-        return linkage_of(ends, other_ends, in_own_units(lengths, metric))
+        edges = ends, other_ends, in_own_units(lengths, metric)
+        return genie(*edges, gini_threshold) if method == "genie" else linkage_of(*edges)
     if method == "ward" and len(points) <= _FEW_ROWS and not len(weights):
         # Small tables often lie on a grid, and SciPy's way through the ties is the expected one.
         return np.asarray(ward(points))
@@ -86,7 +96,7 @@ def _fit(task: Task, params: AgglomerativeParams) -> Fit:
     exact = len(task.points) <= max(EXACT_ROWS[method], 2 * task.k)
     points, weights = (task.points, task.weights) if exact else _micro_clusters(task)
     index = index_of(points, task.metric)
-    linkage = link(points, weights, task.metric, method, index)
+    linkage = link(points, weights, task.metric, method, index, params.gini_threshold)
     labels, _ = cut(linkage, min(task.k, len(points)))
     assigner = NearestMember(
         metric=task.metric, points=references(points, task.metric), labels=labels

@@ -27,14 +27,21 @@ class DbscanParams(Options):
     )
 
 
+def usual_min_samples(points: Floats, metric: Metric) -> int:
+    """Twice the dimensions (Sander, Ester, Kriegel and Xu 1998), from 5 to 20."""
+    return 5 if metric == "precomputed" else int(np.clip(2 * points.shape[1], 5, 20))
+
+
 def dense_groups(
-    points: Floats, weights: Floats, metric: Metric, params: DbscanParams
+    points: Floats,
+    weights: Floats,
+    metric: Metric,
+    params: DbscanParams,
+    index: Neighbours | None = None,
 ) -> tuple[DenseGroups, DbscanParams]:
     """The groups, and the parameters as they were resolved."""
-    index = index_of(points, metric)
-    by_width = (
-        5 if params.eps or metric == "precomputed" else int(np.clip(2 * points.shape[1], 5, 20))
-    )
+    index = index or index_of(points, metric)
+    by_width = 5 if params.eps else usual_min_samples(points, metric)
     min_samples = params.min_samples or min(
         by_width, len(points) if params.eps is None else by_width
     )

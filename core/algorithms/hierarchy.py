@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array, Floats, Labels
-from core.kernels.components import join_edges, name_merges
+from core.kernels.components import genie_order, join_edges, name_merges
 
 
 def linkage_of(ends: Array, other_ends: Array, heights: Floats) -> Floats:
@@ -28,3 +28,14 @@ def cut(linkage: Floats, k: int) -> tuple[Labels, Array]:
     nodes = np.zeros(k, np.intp)
     np.maximum.at(nodes, labels, np.arange(len(labels)))
     return labels[:n].astype(np.int32), nodes
+
+
+def genie(ends: Array, other_ends: Array, lengths: Floats, threshold: float) -> Floats:
+    """Single linkage that keeps the sizes even (Gagolewski, Bartoszuk and Cena 2016).
+
+    Its merges are out of order of length, so each height is the longest edge so far.
+    """
+    by_length, order = np.argsort(lengths, kind="stable"), np.empty(len(lengths), np.intp)
+    one, other = ends[by_length].astype(np.int32), other_ends[by_length].astype(np.int32)
+    genie_order(one, other, lengths[by_length], threshold, order)
+    return linkage_of(one[order], other[order], np.maximum.accumulate(lengths[by_length][order]))

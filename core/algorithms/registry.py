@@ -33,10 +33,14 @@ ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 def resolve(options: FitOptions) -> tuple[AnyAlgorithm, Options]:
     """The algorithm and its parameters, once the other options are known to suit it."""
     name = quoted(options.algorithm)
+    if options.algorithm == "auto":
+        raise InvalidError(
+            "conflicting_options", "The algorithm 'auto' is for /fit, and takes no `params`."
+        )
     if options.algorithm not in ALGORITHMS:
         raise InvalidError(
             "unknown_algorithm",
-            f"There is no algorithm {name}. {suggestion(options.algorithm, ALGORITHMS)}",
+            f"There is no algorithm {name}. {suggestion(options.algorithm, [*ALGORITHMS, 'auto'])}",
         )
     algorithm = ALGORITHMS[options.algorithm]
     if options.k != "auto" and not algorithm.takes_k:

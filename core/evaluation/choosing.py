@@ -4,7 +4,6 @@ The most clusters that all stand apart, where some do. Otherwise the best-separa
 to 8 segments that survives resampling, leaves none tiny, and is no copy of a column.
 """
 
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,10 +36,24 @@ class Choice(NamedTuple):
     alternatives: list[int]
     tried: list[int]
     notices: list[Notice]
+    sharp: bool = False
+    """The inertia bends sharply at k."""
 
 
 def choose_k(space: Space, seed: int, k_min: int = 2, k_max: int | None = None) -> Choice:
     return _Chooser(space, seed, k_min, k_max).choose()
+
+
+def is_customer_like(space: Space) -> bool:
+    """Flags, counts and long tails leave gaps between rows that are no groups to act on."""
+    logged = any("log" in steps for steps in space.prepared.notes.values())
+    coarse = any(
+        column.levels
+        or (len(column.sample) > 4 * _FEW_VALUES and len(np.unique(column.sample)) <= _FEW_VALUES)
+        for column in space.selection.used
+        if column.type in ("number", "category")
+    )
+    return logged or (coarse and not space.selection.one_scale)
 
 
 class _Chooser:
@@ -52,6 +65,7 @@ class _Chooser:
             points, weights, space.metric if space.metric in WITH_MEANS else "euclidean", seed
         )
         self.notices: list[Notice] = []
+        self._is_customer_like = is_customer_like(space)
 
     def choose(self) -> Choice:
         ks = self._ks()
@@ -75,7 +89,8 @@ class _Chooser:
             self.notices.append(Notice(code="no_structure", message=message))
             k, reason = (1, message) if self.k_min == 1 else (k, f"{message} {reason}")
         alternatives = [other for other in ranked if other != k][:3]
-        return Choice(k, structure, reason, alternatives, ks, self.notices)
+        sharp = bool(natural) and k > 3 and self.scan.bend(k) >= _SHARP_BEND
+        return Choice(k, structure, reason, alternatives, ks, self.notices, sharp)
 
     def _ks(self) -> list[int]:
         scan, low = self.scan, max(2, self.k_min)
@@ -121,22 +136,6 @@ class _Chooser:
             )
             self.notices.append(Notice(code="k_at_cap", message=message))
         return probes + list(range(max(ks[0], best - 2), min(high, best + 2) + 1))
-
-    @cached_property
-    def _is_customer_like(self) -> bool:
-        """Flags, counts and long tails leave gaps between rows that are no groups to act on."""
-        selection = self.space.selection
-        logged = any("log" in steps for steps in self.space.prepared.notes.values())
-        coarse = any(
-            column.levels
-            or (
-                len(column.sample) > 4 * _FEW_VALUES
-                and len(np.unique(column.sample)) <= _FEW_VALUES
-            )
-            for column in selection.used
-            if column.type in ("number", "category")
-        )
-        return logged or (coarse and not selection.one_scale)
 
     def _usable(self, k: int) -> bool:
         if self._is_customer_like and self.scan.smallest_share(k) < _LEAST_SHARE:

@@ -5,14 +5,17 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 import numpy as np
 from pydantic import Field
 
-from core.arrays import NOISE, UNWEIGHTED, Floats, Labels, weights_of
+from core.algorithms.base import Task
+from core.algorithms.registry import resolve
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, weights_of
 from core.distance import Metric
 from core.errors import InvalidError, Notice, counted, quoted
 from core.evaluation import external
 from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
+from core.evaluation.stability import Way, stability, verdict
 from core.model import Model
-from core.options import MAX_K, SpaceOptions
+from core.options import MAX_K, FitOptions, SpaceOptions
 from core.plain import Name, OneOrMore, Plain
 from core.preprocessing.selection import read_weights
 from core.preprocessing.sources import Findings
@@ -34,6 +37,9 @@ class EvaluateOptions(SpaceOptions):
     metrics: Annotated[list[Literal[Internal, External]], OneOrMore] | None = Field(
         None, description="By default, all that apply."
     )
+    stability: Way | None = Field(
+        None, description="Refit the model on resamples, or with other seeds."
+    )
     exact: bool = Field(False, description="Never sample the silhouette, however long it takes.")
 
 
@@ -41,6 +47,7 @@ class ClusterScore(Plain):
     id: int | str
     size: int
     silhouette: float | None = None
+    stability: float | None = Field(None, description="The mean Jaccard index with its best match.")
 
 
 class Evaluation(Plain):
@@ -50,6 +57,7 @@ class Evaluation(Plain):
     estimated: dict[str, Estimate]
     clusters: list[ClusterScore]
     contingency: dict[str, Any] | None
+    stability: dict[str, Any] | None = None
     warnings: list[Notice]
 
 
@@ -84,14 +92,57 @@ def evaluate_model(
     weighted = weight_column is not None and table.find(weight_column)
     weights = read_weights(table, weight_column) if weighted else UNWEIGHTED
     ids = list(range(int(labels.max()) + 1))
-    return _score(
-        Clustered(encoded.points, weights, model.labeller.metric, labels, ids, findings.notices),
-        table,
-        options,
+    clustered = Clustered(
+        encoded.points, weights, model.labeller.metric, labels, ids, findings.notices
+    )
+    scored = _score(clustered, table, options)
+    if options.stability is None or not scored.clusters:
+        return scored
+    rows = np.flatnonzero(encoded.kept & (weights > 0 if len(weights) else True))
+    return _with_stability(scored, model, clustered, rows, options.stability)
+
+
+def _with_stability(
+    scored: Evaluation, model: Model, clustered: Clustered, rows: Array, way: Way
+) -> Evaluation:
+    config = FitOptions.model_validate(model.summary.config)
+    algorithm, params = resolve(config)
+    points, weights = (
+        among(clustered.points, rows, clustered.metric),
+        weights_of(clustered.weights, rows),
+    )
+    if len(rows) < 2:
+        raise InvalidError("too_few_rows", "Stability needs at least 2 rows. Send more.")
+    task = Task(
+        points, weights, 0 if config.k == "auto" else config.k, clustered.metric, config.seed
+    )
+    found = stability(task, algorithm, params, clustered.labels[rows], way)
+    ids = [
+        int(cluster.id) for cluster in scored.clusters if int(cluster.id) < len(found.by_cluster)
+    ]
+    word, reason = verdict(found, ids)
+    jaccards = dict(zip(ids, found.by_cluster[ids].tolist(), strict=True))
+    return scored.model_copy(
+        update={
+            "clusters": [
+                c.model_copy(update={"stability": jaccards.get(int(c.id))}) for c in scored.clusters
+            ],
+            "stability": {
+                "method": way,
+                "ari": found.ari,
+                "runs": found.runs,
+                "rows": found.rows,
+                "verdict": word,
+                "reason": reason,
+            },
+        }
     )
 
 
 def evaluate_labels(table: Table, options: EvaluateOptions) -> Evaluation:
+    if options.stability:
+        detail = "`stability` refits a model, and labels alone do not say how. Send `model_id`."
+        raise InvalidError("conflicting_options", detail)
     found = _labels(table, options.labels, options.label_column, "label")
     if found is None:
         raise InvalidError(

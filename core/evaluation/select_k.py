@@ -1,29 +1,35 @@
 """The scores of each k, what each method makes of them, and one recommendation."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from core.algorithms.base import Task
+from core.algorithms.base import AnyAlgorithm, Fit, Task
 from core.algorithms.registry import resolve
-from core.arrays import NOISE, Floats, weights_of
+from core.arrays import NOISE, Labels, weights_of
+from core.distance import WITH_MEANS
 from core.errors import InvalidError, Notice
-from core.evaluation.choosing import Structure, choose_k
+from core.evaluation import criteria
+from core.evaluation.choosing import SAMPLE_ROWS, Choice, Structure, choose_k, is_customer_like
+from core.evaluation.criteria import Method
+from core.evaluation.graph import Graph
 from core.evaluation.partition import Partition, among
+from core.evaluation.scan import Scan
 from core.evaluation.scores import Scores
+from core.evaluation.select_algorithm import search_sample
+from core.evaluation.silhouette import shared_silhouettes
+from core.evaluation.stability import stability
 from core.kernels.pool import run_each
 from core.options import FitOptions
-from core.plain import OneOrMore, Plain, Whole
-from core.space import space_of
+from core.plain import OneOrMore, Options, Plain, Whole
+from core.space import Space, space_of
 from core.tables.table import Table
-
-Method = Literal["elbow", "silhouette", "calinski_harabasz", "davies_bouldin"]
 
 SCORED_ROWS = 20_000
 _MOST_K, _MOST_KS = 1000, 200
-_HIGHER_IS_BETTER = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1}
+_QUICK_METHODS: list[Method] = ["elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"]
 
 
 class SelectKOptions(FitOptions):
@@ -47,42 +53,46 @@ class KAdvice(Plain):
     warnings: list[Notice]
 
 
+def recommend_k(
+    space: Space, params: Options, seed: int, k_min: int = 2, k_max: int | None = None
+) -> Choice:
+    """By centres, unless the linkage follows connected shapes and the rows form some."""
+    choice = choose_k(space, seed, k_min, k_max)
+    if (
+        getattr(params, "linkage", None) not in ("single", "genie")
+        or space.metric == "precomputed"
+        or is_customer_like(space)
+    ):
+        return choice
+    found = Graph(search_sample(space, seed).points).choose(k_min, k_max or max(choice.tried))
+    if found is None or (choice.sharp and choice.k > found.k):
+        return choice
+    reason = f"{found.k} connected shapes have few links between them."
+    notices = [notice for notice in choice.notices if notice.code == "k_max_cut"]
+    return Choice(
+        found.k,
+        "strong",
+        reason,
+        [choice.k] * (choice.k != found.k),
+        sorted({*choice.tried, found.k}),
+        notices,
+    )
+
+
 def select_k(table: Table, options: SelectKOptions) -> KAdvice:
     algorithm, params = resolve(options)
-    if not algorithm.takes_k:
-        raise InvalidError(
-            "conflicting_options",
-            f"'{algorithm.name}' finds the number of clusters itself. Use /fit.",
-        )
-    _check_range(options)
+    _check(options, algorithm)
     space = space_of(table, options, metrics=algorithm.metrics)
     space.require_rows_for(options.k_min, "k_min")
-    choice = choose_k(space, options.seed, options.k_min, options.k_max)
-    methods: list[Method] = options.methods or ["elbow", "silhouette"]
+    choice = recommend_k(space, params, options.seed, options.k_min, options.k_max)
+    methods = options.methods or _QUICK_METHODS
     _, points, weights = space.sample(SCORED_ROWS, options.seed)
-
-    def score(k: int) -> dict[str, Any]:
-        found = algorithm.fit(
-            Task(points, weights, k, space.metric, options.seed, None, False), params
-        )
-        labels = (found.placed or found.assigner.place(points)).labels
-        members = np.flatnonzero(labels > NOISE)
-        labels = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
-        scores = Scores(
-            Partition(among(points, members, space.metric), labels, space.metric),
-            weights_of(weights, members),
-        )
-        values = scores.add(
-            list(dict.fromkeys(["inertia", "silhouette", *(m for m in methods if m != "elbow")]))
-        ).values
-        return {
-            "k": k,
-            **values,
-            "inertia": values["inertia"] and values["inertia"] * len(space.points) / len(points),
-        }
-
-    scores = run_each(score, sorted({options.k_min, *choice.tried}), 1000 * points.size)
-    votes = {method: _vote(method, scores) for method in methods}
+    tasks = [
+        Task(points, weights, k, space.metric, options.seed, None, False)
+        for k in sorted({options.k_min, *choice.tried})
+    ]
+    scores = _scores(space, tasks, algorithm, params, methods)
+    votes = {method: criteria.vote(method, scores) for method in methods}
     k, reason, alternatives = choice.k, choice.reason, choice.alternatives
     if options.methods and (tally := Counter(vote for vote in votes.values() if vote)):
         k, *others = sorted(tally, key=lambda vote: (-tally[vote], vote != choice.k))
@@ -102,7 +112,10 @@ def select_k(table: Table, options: SelectKOptions) -> KAdvice:
     )
 
 
-def _check_range(options: SelectKOptions) -> None:
+def _check(options: SelectKOptions, algorithm: AnyAlgorithm) -> None:
+    if not algorithm.takes_k:
+        detail = f"'{algorithm.name}' finds the number of clusters itself. Use /fit or /select-eps."
+        raise InvalidError("conflicting_options", detail)
     if isinstance(options.params.get("init"), list):
         raise InvalidError("conflicting_options", "Centres in `params.init` fix k. Leave them out.")
     if options.k_max is not None and not 0 <= options.k_max - options.k_min < _MOST_KS:
@@ -112,22 +125,50 @@ def _check_range(options: SelectKOptions) -> None:
         )
 
 
-def _vote(method: Method, scores: list[dict[str, Any]]) -> int | None:
-    if method == "elbow":
-        return _elbow(
-            np.array([row["k"] for row in scores]),
-            np.array([row["inertia"] or 0 for row in scores]),
+def _scores(
+    space: Space, tasks: list[Task], algorithm: AnyAlgorithm, params: Options, methods: list[Method]
+) -> list[dict[str, Any]]:
+    points, _, _, metric, seed, *_ = tasks[0]
+
+    def one_k(task: Task) -> tuple[Labels, dict[str, Any]]:
+        found = algorithm.fit(task, params)
+        labels = (found.placed or found.assigner.place(points)).labels
+        row = _centre_scores(task, found, labels, methods)
+        row["inertia"] = row["inertia"] and row["inertia"] * len(space.points) / len(points)
+        if "stability" in methods:
+            row["stability"] = (
+                stability(task, algorithm, params, labels, "bootstrap", 10).ari
+                if task.k > 1
+                else None
+            )
+        return labels, row
+
+    labellings, scores = zip(*run_each(one_k, tasks, 1000 * points.size), strict=True)
+    for row, silhouette in zip(scores, shared_silhouettes(points, labellings, metric), strict=True):
+        row["silhouette"] = silhouette
+    if "gap" in methods:
+        _, few, weights = space.sample(SAMPLE_ROWS, seed)
+        scan = Scan(few, weights, metric if metric in WITH_MEANS else "euclidean", seed)
+        for row, gap in zip(scores, criteria.gaps(scan, [task.k for task in tasks]), strict=True):
+            row |= gap
+    return list(scores)
+
+
+def _centre_scores(task: Task, found: Fit, labels: Labels, methods: list[Method]) -> dict[str, Any]:
+    members = np.flatnonzero(labels > NOISE)
+    own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
+    partition = Partition(among(task.points, members, task.metric), own, task.metric)
+    names = [
+        "inertia",
+        *(name for name in methods if name in ("calinski_harabasz", "davies_bouldin")),
+    ]
+    row: dict[str, Any] = {
+        "k": task.k,
+        **Scores(partition, weights_of(task.weights, members)).add(names).values,
+    }
+    if "bic" in methods:
+        spread = float(partition.gaps.sum()) if row["inertia"] else 0.0
+        row["bic"] = found.metrics.get("bic") or criteria.round_clusters_bic(
+            partition.sizes, spread, task.points.shape[1]
         )
-    defined = [row for row in scores if row[method] is not None]
-    return (
-        max(defined, key=lambda row: _HIGHER_IS_BETTER[method] * row[method])["k"]
-        if defined
-        else None
-    )
-
-
-def _elbow(ks: Floats, inertias: Floats) -> int | None:
-    """The k that lies farthest below the line from the first inertia to the last."""
-    if len(ks) < 3 or not inertias.any():
-        return None
-    return int(ks[np.argmax(np.interp(ks, ks[[0, -1]], inertias[[0, -1]]) - inertias)])
+    return row

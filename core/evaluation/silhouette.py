@@ -1,10 +1,12 @@
 """The silhouette (Rousseeuw 1987): O(rows² x columns) time when exact, O(rows) memory."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from core.arrays import Array, Floats, Labels
+from core.arrays import NOISE, Array, Floats, Labels
 from core.distance import FORMS, Metric
 from core.evaluation.partition import Partition
 from core.kernels import silhouette as pairs
@@ -12,6 +14,8 @@ from core.kernels.forms import GIVEN
 from core.kernels.lanes import WIDTH
 from core.kernels.pool import run_blocks
 from core.kernels.swaps import group_rows
+
+Result = TypeVar("Result")
 
 # Budgets are pairs of rows times (columns + 8). Two cores get through about 10¹¹ a second.
 EXACT_BUDGET = 5e10
@@ -63,29 +67,75 @@ def quick_silhouette(points: Floats, labels: Labels, metric: Metric, budget: flo
 
 def row_scores(partition: Partition, rows: Array) -> Floats:
     """The silhouette of each of `rows`. It is 0 for a row that is alone in its cluster."""
-    form, (order, bounds), sizes = FORMS[partition.metric], partition.grouping, partition.sizes
+    blocks = _map_sums(
+        partition, rows, lambda some, sums: _scores(sums, partition.labels[some], partition.sizes)
+    )
+    return np.concatenate(blocks)
+
+
+def shared_silhouettes(
+    points: Floats, labellings: Sequence[Labels], metric: Metric
+) -> list[float | None]:
+    """The exact silhouette of each labelling, without its noise, from one pass over the pairs.
+
+    Rows that every labelling keeps together form a cell, and a cluster's sum is that of its cells.
+    """
+    cells = np.zeros(len(points), np.int64)
+    for labels in labellings:
+        _, firsts, cells = np.unique(cells * (labels.max() + 2) + labels + 1, True, True)
+    partition = Partition(points, cells.astype(np.int32), metric)
+    owners = [labels[firsts] == np.unique(labels[labels > NOISE])[:, None] for labels in labellings]
+    sizes = [owner @ partition.sizes for owner in owners]
+    defined = [at for at, own in enumerate(sizes) if 1 < len(own) < own.sum()]
+    gathers = {at: sparse.csr_array(owners[at].astype(float)) for at in defined}
+
+    def totals(rows: Array, sums: Floats) -> list[float]:
+        found = []
+        for at in defined:
+            own = owners[at][:, cells[rows]]
+            members = own.any(axis=0)
+            by_cluster = (gathers[at] @ sums.T).T[members]
+            found.append(float(_scores(by_cluster, own.argmax(axis=0)[members], sizes[at]).sum()))
+        return found
+
+    summed = dict(
+        zip(
+            defined,
+            np.sum(_map_sums(partition, np.arange(len(points)), totals), axis=0),
+            strict=True,
+        )
+    )
+    return [
+        float(summed[at] / sizes[at].sum()) if at in summed else None for at in range(len(sizes))
+    ]
+
+
+def _map_sums(
+    partition: Partition, rows: Array, task: Callable[[Array, Floats], Result]
+) -> list[Result]:
+    """Call `task` on each block of `rows`, with their summed distances to each cluster."""
+    form, (order, bounds) = FORMS[partition.metric], partition.grouping
     points = partition.points if form == GIVEN else partition.narrowed.points
     members = points[:0] if form == GIVEN else points.take(order, axis=0)
 
-    def one_block(start: int, stop: int) -> Floats:
-        count = stop - start
-        sums = np.zeros((count + -count % WIDTH, partition.k))
+    def one_block(start: int, stop: int) -> Result:
+        some = rows[start:stop]
         if form == GIVEN:
-            sums[:count] = np.add.reduceat(points[rows[start:stop]][:, order], bounds[:-1], axis=1)
-        else:
-            pairs.sum_distances(
-                points, np.resize(rows[start:stop], len(sums)), members, bounds, form, sums
-            )
-        own = np.arange(count), partition.labels[rows[start:stop]]
-        within = sums[own] / np.maximum(sizes[own[1]] - 1, 1)
-        sums[own] = np.inf
-        nearest = (sums[:count] / sizes).min(axis=1)
-        scores = (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-300)
-        return np.where(sizes[own[1]] > 1, scores, 0.0)
+            return task(some, np.add.reduceat(points[some][:, order], bounds[:-1], axis=1))
+        sums = np.zeros((len(some) + -len(some) % WIDTH, partition.k))
+        pairs.sum_distances(points, np.resize(some, len(sums)), members, bounds, form, sums)
+        return task(some, sums[: len(some)])
 
-    return np.concatenate(
-        run_blocks(one_block, len(rows), points.size + 8 * len(points), _BLOCK_ROWS)
-    )
+    return run_blocks(one_block, len(rows), points.size + 8 * len(points), _BLOCK_ROWS)
+
+
+def _scores(sums: Floats, labels: Array, sizes: Array) -> Floats:
+    own = np.arange(len(labels)), labels
+    within, means = sums[own] / np.maximum(sizes[labels] - 1, 1), sums / sizes
+    means[own] = np.inf
+    nearest = means.min(axis=1)
+    scores = (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-300)
+    return np.where(sizes[labels] > 1, scores, 0.0)
 
 
 def _stratified(order: Array, bounds: Array, size: int, seed: int) -> Array:

@@ -163,3 +163,51 @@ def condense(linkage: Floats, least: int, homes: Labels, exits: Floats, clusters
                 clusters[count, 0], clusters[count, 1], clusters[count, 2] = home, height, size
                 homes[child], count = count, count + 1
     return count
+
+
+@inlined
+def _recount(
+    tally: Array, distinct: Array, kinds: int, size: Index, change: int
+) -> tuple[int, float]:
+    """Add or remove a cluster size. Returns the distinct sizes left, and its gaps to the others."""
+    gaps, place = 0.0, kinds
+    for at in range(kinds):
+        gaps += tally[distinct[at]] * abs(distinct[at] - size)
+        place = at if distinct[at] == size else place
+    tally[size] += change
+    distinct[place] = size if tally[size] else distinct[kinds - 1]
+    return kinds + (place == kinds) - (tally[size] == 0), gaps
+
+
+@kernel
+def genie_order(
+    ends: Labels, other_ends: Labels, lengths: Floats, threshold: float, order: Array
+) -> None:
+    """The order in which Genie takes a spanning tree's edges, which come from the shortest.
+
+    While the Gini index of the sizes is over `threshold`, a smallest cluster must take part.
+    """
+    n = len(ends) + 1
+    parents, sizes = np.arange(n).astype(np.int32), np.ones(n, np.intp)
+    tally, distinct = np.zeros(n + 1, np.intp), np.ones(n + 1, np.intp)
+    following = np.arange(1, n + 1)  # The unused edges, as a list that starts at its last place.
+    head, tally[1], following[n - 1] = n - 1, n, 0
+    kinds, inequality, smallest, passed = 1, 0.0, 1, head
+    for merge in range(n - 1):
+        before = head
+        if inequality > threshold * (n - merge - 1) * n and lengths[following[head]] > 0:
+            while smallest < min(
+                sizes[root_of(parents, ends[following[passed]])],
+                sizes[root_of(parents, other_ends[following[passed]])],
+            ):
+                passed = following[passed]
+            before = passed
+        order[merge] = edge = following[before]
+        following[before], passed = following[edge], head if edge == passed else passed
+        one, other = root_of(parents, ends[edge]), root_of(parents, other_ends[edge])
+        for size, change in ((sizes[one], -1), (sizes[other], -1), (sizes[one] + sizes[other], 1)):
+            kinds, gaps = _recount(tally, distinct, kinds, size, np.intp(change))
+            inequality += change * gaps
+        parents[other], sizes[one] = one, sizes[one] + sizes[other]
+        while not tally[smallest]:
+            smallest, passed = smallest + 1, head

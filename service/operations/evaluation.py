@@ -1,11 +1,12 @@
-"""Scoring clusterings, and choosing k."""
+"""Scoring clusterings, and choosing k and eps."""
 
-from core.evaluation import select_k as choosing
 from core.evaluation.report import Evaluation, evaluate_labels, evaluate_model
+from core.evaluation.select_eps import EpsAdvice, select_eps
+from core.evaluation.select_k import KAdvice, select_k
 from service.decoding import Upload, decode
 from service.operations.datasets import table_for
 from service.operations.models import decode_for_model, fitted_assignment, fitted_rows, scoped
-from service.requests import EvaluateRequest, SelectKRequest
+from service.requests import EvaluateRequest, SelectEpsRequest, SelectKRequest
 from service.storage.store import Store
 
 
@@ -21,6 +22,11 @@ def evaluate(store: Store, upload: Upload) -> Evaluation:
     )
 
 
-def select_k(store: Store, upload: Upload) -> choosing.KAdvice:
+def advise_k(store: Store, upload: Upload) -> KAdvice:
     options, table, scope = scoped(store, decode(upload, SelectKRequest))
-    return choosing.select_k(scope.rows_of(table)[0] if scope else table, options)
+    return select_k(scope.rows_of(table)[0] if scope else table, options)
+
+
+def advise_eps(store: Store, upload: Upload) -> EpsAdvice:
+    decoded = decode(upload, SelectEpsRequest)
+    return select_eps(table_for(store, decoded), decoded.options)

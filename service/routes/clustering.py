@@ -1,12 +1,13 @@
-"""Fit, evaluate and select-k."""
+"""Fit, evaluate, select-k and select-eps."""
 
 from fastapi import APIRouter, Request, Response
 
 from core.evaluation.report import Evaluation
+from core.evaluation.select_eps import EpsAdvice
 from core.evaluation.select_k import KAdvice
 from service.answers import ModelAnswer
 from service.operations import evaluation, models
-from service.requests import EvaluateRequest, FitRequest, SelectKRequest
+from service.requests import EvaluateRequest, FitRequest, SelectEpsRequest, SelectKRequest
 from service.routes.bodies import CUSTOMERS, table_body
 from service.routes.context import Shared
 
@@ -46,4 +47,14 @@ async def evaluate(request: Request, context: Shared) -> Response:
 )
 async def select_k(request: Request, context: Shared) -> Response:
     """Compare numbers of clusters, and recommend one."""
-    return await context.answer(200, evaluation.select_k, await context.upload(request))
+    return await context.answer(200, evaluation.advise_k, await context.upload(request))
+
+
+@router.post(
+    "/select-eps",
+    response_model=EpsAdvice,
+    openapi_extra=table_body(SelectEpsRequest, {"data": CUSTOMERS, "min_samples": [2, 3]}),
+)
+async def select_eps(request: Request, context: Shared) -> Response:
+    """Compare DBSCAN's settings, and recommend `eps` and `min_samples`."""
+    return await context.answer(200, evaluation.advise_eps, await context.upload(request))

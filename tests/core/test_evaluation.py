@@ -107,7 +107,7 @@ def test_the_textbook_recipe_finds_the_examples_four_kinds():
 def test_scores_are_those_of_the_fit_and_the_elbow_votes():
     points, _ = groups([150] * 4, 4)
     found = advice(points, k_min=1, k_max=9)
-    assert found.votes == {"elbow": 4, "silhouette": 4}
+    assert (found.votes["elbow"], found.votes["silhouette"]) == (4, 4)
     row = next(row for row in found.scores if row["k"] == 6)
     assert fitted(points, k=6).model.summary.metrics == pytest.approx(
         {m: row[m] for m in ("inertia", "silhouette")}, rel=1e-3

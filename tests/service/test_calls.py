@@ -65,6 +65,7 @@ def test_query_options_nest_and_repeat(api):
         ""
         ""
         ""
+        ""
         "k=3&ignore=avg_basket&ignore=recency_days&params.n_init=4&preprocessing.scale=robust&read.header=1"
     )
     config = api.post(f"/fit?{query}", content=CUSTOMERS.read_bytes()).json()["config"]
@@ -261,7 +262,9 @@ def test_every_algorithm_answers_every_call(api, name):
         assert (
             api.post("/predict", params=model, content=content, headers=accept).text == stored.text
         )
-    assert api.post("/evaluate", json=model).json()["metrics"]["silhouette"] > 0.4
+    scored = api.post("/evaluate", json=model | {"stability": "bootstrap"}).json()
+    assert scored["metrics"]["silhouette"] > 0.4
+    assert scored["stability"]["ari"] > 0.5
     advice = api.post("/select-k", params=options | {"k_max": 5}, content=content)
     assert advice.status_code == (200 if ALGORITHMS[name].takes_k else 422)
 

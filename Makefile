@@ -24,9 +24,9 @@ openapi: install
 	$(BIN)/covey openapi > openapi/openapi.json
 
 pins: $(BIN)/uv
-	$(PIN) pyproject.toml -o requirements/base.txt
-	$(PIN) pyproject.toml --extra embeddings --group test -c requirements/base.txt -o requirements/test.txt
-	$(PIN) pyproject.toml --extra embeddings --group test --group peers -c requirements/test.txt -o requirements/peers.txt
+	$(PIN) pyproject.toml --extra scale -o requirements/base.txt
+	$(PIN) pyproject.toml --all-extras --group test -c requirements/base.txt -o requirements/test.txt
+	$(PIN) pyproject.toml --all-extras --group test --group peers -c requirements/test.txt -o requirements/peers.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Covey needs Python 3.11 or newer: make PYTHON=python3.11")'

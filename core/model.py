@@ -1,5 +1,6 @@
 """A fitted model: plain, immutable data that places new rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -140,6 +141,16 @@ class Model(Plain):
             2 if self.assigner.kind == "mixture" else 1
         )
         return not (has_text or searches or self.plan.dense_region or self.scope) and work < 20_000
+
+    def renamed(self, names: Mapping[int, str]) -> "Model":
+        clusters = [
+            cluster.model_copy(update={"name": names.get(cluster.id, cluster.name)})
+            for cluster in self.summary.clusters
+        ]
+        # A copy would keep what this model has cached.
+        parts = {name: getattr(self, name) for name in Model.model_fields}
+        summary = self.summary.model_copy(update={"clusters": clusters})
+        return Model.model_construct(**parts | {"summary": summary})
 
     def expecting(self, options: ReadOptions) -> Expecting:
         """`options`, for a file that should be like the fitted one."""

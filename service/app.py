@@ -15,7 +15,21 @@ from starlette.types import ASGIApp
 from core.kernels.pool import set_thread_count
 from core.warmup import is_compiled, warm_up
 from service import VERSION
-from service.routes import aliases, bodies, clustering, datasets, models, predict, probes, problems
+from service.routes import (
+    aliases,
+    bodies,
+    clustering,
+    datasets,
+    exchange,
+    inference,
+    lifecycle,
+    models,
+    page,
+    predict,
+    probes,
+    problems,
+    segments,
+)
 from service.routes.context import Context
 from service.settings import Settings
 from service.storage.store import Store
@@ -44,7 +58,19 @@ def create_api() -> FastAPI:
             "defaultModelsExpandDepth": 0,
         },
     )
-    for module in (clustering, predict, models, datasets, aliases, probes):
+    for module in (
+        clustering,
+        predict,
+        exchange,
+        models,
+        segments,
+        lifecycle,
+        datasets,
+        aliases,
+        inference,
+        probes,
+        page,
+    ):
         api.include_router(module.router)
     problems.install(api)
     generate = api.openapi

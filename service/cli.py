@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from uvicorn.config import LOGGING_CONFIG
 
 from service import VERSION
+from service.commands import add_commands
 from service.settings import Settings
 
 
@@ -28,7 +29,11 @@ def main() -> None:
             f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
         )
     commands.add_parser("openapi", help="print the OpenAPI document")
-    given = vars(parser.parse_args())
+    add_commands(commands)
+    arguments = parser.parse_args()
+    if "run" in arguments:
+        sys.exit(arguments.run(arguments))
+    given = vars(arguments)
     if given.pop("command") == "openapi":
         return _print_openapi()
     # Workers are fresh processes, and read their settings from the environment.

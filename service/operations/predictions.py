@@ -8,14 +8,17 @@ from core.errors import Notice
 from core.model import Assignment
 from core.preprocessing.sources import Findings
 from core.tables.table import Table
-from service.decoding import Decoded
+from service.decoding import Decoded, Upload
 from service.operations.datasets import table_for
-from service.operations.models import fitted_assignment, fitted_rows
+from service.operations.models import decode_for_model, fitted_assignment, fitted_rows
+from service.replies import Reply
 from service.requests import PredictRequest
+from service.rows import RowLists, rows_reply
 from service.storage.store import Store, StoredModel
 
-RowLists = dict[str, Any]
-"""`answers.Predictions`, with arrays for lists: validating every row would cost more than it."""
+
+def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
+    return rows_reply(predict(store, decode_for_model(store, upload, PredictRequest)), accept)
 
 
 def predict(
@@ -37,13 +40,13 @@ def predict(
 
 
 def assignments(
-    store: Store, name: str, fields: Sequence[str] | None, keep_columns: list[str] | None
-) -> RowLists:
+    store: Store, name: str, fields: list[str] | None, keep_columns: list[str] | None, accept: str
+) -> Reply:
     stored = store.model(name)
     answer = _lists(stored, fitted_assignment(store, stored.entry), fields, [])
     if keep_columns:
         answer["columns"] = _kept(fitted_rows(store, stored.entry), keep_columns)
-    return answer
+    return rows_reply(answer, accept)
 
 
 def _lists(

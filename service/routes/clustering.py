@@ -27,7 +27,7 @@ async def fit(request: Request, context: Shared) -> Response:
 
     The example names its model `example`, which the other calls' examples use.
     """
-    return await context.answer(201, models.fit_model, await context.upload(request))
+    return await context.answer(request, 201, models.fit_model, await context.upload(request))
 
 
 @router.post(
@@ -37,7 +37,7 @@ async def fit(request: Request, context: Shared) -> Response:
 )
 async def evaluate(request: Request, context: Shared) -> Response:
     """Score a model on its fitted rows or on a table, or score labels that were made elsewhere."""
-    return await context.answer(200, evaluation.evaluate, await context.upload(request))
+    return await context.answer(request, 200, evaluation.evaluate, await context.upload(request))
 
 
 @router.post(
@@ -47,7 +47,7 @@ async def evaluate(request: Request, context: Shared) -> Response:
 )
 async def select_k(request: Request, context: Shared) -> Response:
     """Compare numbers of clusters, and recommend one."""
-    return await context.answer(200, evaluation.advise_k, await context.upload(request))
+    return await context.answer(request, 200, evaluation.advise_k, await context.upload(request))
 
 
 @router.post(
@@ -57,4 +57,4 @@ async def select_k(request: Request, context: Shared) -> Response:
 )
 async def select_eps(request: Request, context: Shared) -> Response:
     """Compare DBSCAN's settings, and recommend `eps` and `min_samples`."""
-    return await context.answer(200, evaluation.advise_eps, await context.upload(request))
+    return await context.answer(request, 200, evaluation.advise_eps, await context.upload(request))

@@ -15,6 +15,7 @@ from core.kernels.pool import thread_count
 from core.plain import Options, parse_options
 from core.tables.records import parse_json
 from service.decoding import Upload
+from service.replies import Reply, as_reply
 from service.settings import Settings
 from service.storage.store import Store
 
@@ -38,10 +39,14 @@ class Context:
         return await to_thread.run_sync(operation, self.store, *arguments, limiter=self._heavy)
 
     async def answer(
-        self, status: int, operation: Callable[..., BaseModel], *arguments: Any
+        self,
+        request: Request,
+        status: int,
+        operation: Callable[..., BaseModel | Reply],
+        *arguments: Any,
     ) -> Response:
-        text = await self.run_heavy(lambda *given: operation(*given).model_dump_json(), *arguments)
-        return Response(text, status, media_type="application/json")
+        reply = await self.run_heavy(lambda *given: as_reply(operation(*given)), *arguments)
+        return Response(reply.content, status, reply.headers, reply.media_type)
 
     async def upload(self, request: Request) -> Upload:
         limit, scope = self.settings.max_body_bytes, request.scope

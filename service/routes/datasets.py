@@ -34,7 +34,9 @@ _ORDER_LINES = {
 )
 async def create_dataset(request: Request, context: Shared) -> Response:
     """Store a table for later calls, and see how it is read."""
-    return await context.answer(201, datasets.create_dataset, await context.upload(request))
+    return await context.answer(
+        request, 201, datasets.create_dataset, await context.upload(request)
+    )
 
 
 @router.get("")
@@ -59,7 +61,7 @@ def get_dataset(dataset_id: DatasetId, context: Shared) -> DatasetAnswer:
 async def create_rfm(dataset_id: DatasetId, request: Request, context: Shared) -> Response:
     """Turn order lines into a new dataset with one row for each customer."""
     return await context.answer(
-        201, datasets.create_rfm, dataset_id, await options_in(request, RfmOptions)
+        request, 201, datasets.create_rfm, dataset_id, await options_in(request, RfmOptions)
     )
 
 

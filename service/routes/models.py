@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from service import rows
 from service.answers import ModelAnswer, ModelItem, Page, Predictions
 from service.operations import models, predictions
 from service.requests import RowField
-from service.routes import rows
 from service.routes.context import Cursor, Limit, Shared, header
 
 router = APIRouter(prefix="/models", tags=["Models"])
@@ -45,10 +45,8 @@ async def get_assignments(
 ) -> Response:
     """The fitted rows in their order, in the shape of `/predict`."""
     accept = header(request, b"accept")
-    return await context.run_heavy(
-        lambda store: rows.rows_response(
-            predictions.assignments(store, model_id, fields, keep_columns), accept
-        )
+    return await context.answer(
+        request, 200, predictions.assignments, model_id, fields, keep_columns, accept
     )
 
 

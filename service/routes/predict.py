@@ -7,22 +7,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.errors import CoveyError
 from core.tables.records import is_json
+from service import rows
 from service.answers import Predictions
-from service.decoding import Upload, decode
+from service.decoding import decode
 from service.operations import predictions
-from service.operations.models import decode_for_model
 from service.requests import PredictRequest
-from service.routes import rows
 from service.routes.bodies import table_body
 from service.routes.context import context_of, header
 from service.routes.problems import answer_error
-from service.storage.store import Store
 
 router = APIRouter(tags=["Clustering"])
 
 # Up to these sizes, handing a request to a thread costs more than answering it.
 _INLINE_BYTES, _INLINE_ROWS = 4096, 32
-_LIGHT_BYTES = 1 << 20
 _EXAMPLE = {
     "model_id": "example",
     "data": [{"customer": "N1", "total_amount": 1190.0, "purchase_count": 12, "recency_days": 8}],
@@ -39,8 +36,6 @@ async def predict(request: Request) -> Response:
     """Place new rows in a model's clusters. `Accept` can ask for CSV, Parquet or Arrow."""
     context = await context_of(request)
     store, upload, accept = context.store, await context.upload(request), header(request, b"accept")
-    if len(upload.body) > _LIGHT_BYTES:
-        return await context.run_heavy(_whole_call, upload, accept)
     if context.ready and len(upload.body) <= _INLINE_BYTES and is_json(upload.body):
         options, table = decoded = decode(upload, PredictRequest)
         if table is not None and table.n_rows <= _INLINE_ROWS:
@@ -48,13 +43,9 @@ async def predict(request: Request) -> Response:
                 store.model, options.model_id
             )
             if stored.model.is_quick:
-                return rows.rows_response(predictions.predict(store, decoded, stored), accept)
-    return await to_thread.run_sync(_whole_call, store, upload, accept)
-
-
-def _whole_call(store: Store, upload: Upload, accept: str) -> Response:
-    decoded = decode_for_model(store, upload, PredictRequest)
-    return rows.rows_response(predictions.predict(store, decoded), accept)
+                reply = rows.rows_reply(predictions.predict(store, decoded, stored), accept)
+                return Response(reply.content, 200, reply.headers, reply.media_type)
+    return await context.answer(request, 200, predictions.predict_rows, upload, accept)
 
 
 class PredictShortcut:

@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter
 from sqlalchemy.exc import SQLAlchemyError
-from starlette.responses import RedirectResponse
 
 from core.errors import UnavailableError
 from service import VERSION
@@ -32,8 +31,3 @@ def readiness(context: Shared) -> Status:
             "catalog_unavailable", "The catalog does not answer. Check the data folder."
         ) from error
     return Status(status="ready", version=VERSION)
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")

@@ -7,12 +7,14 @@ from typing import Any
 import orjson
 import polars as pl
 from pydantic import BaseModel
-from starlette.responses import Response
 
 from core.tables.table import as_series, as_text
-from service.operations.predictions import RowLists
+from service.replies import JSON, Reply
 
-JSON, CSV = "application/json", "text/csv"
+RowLists = dict[str, Any]
+"""`answers.Predictions`, with arrays for lists: validating every row would cost more than it."""
+
+CSV = "text/csv"
 _WRITERS: dict[str, Callable[[pl.DataFrame, io.BytesIO], object]] = {
     "application/vnd.apache.parquet": pl.DataFrame.write_parquet,
     "application/x-parquet": pl.DataFrame.write_parquet,
@@ -36,10 +38,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def rows_response(answer: RowLists, accept: str) -> Response:
+def rows_reply(answer: RowLists, accept: str) -> Reply:
     kind = JSON if accept in ("", "*/*", JSON) else _preferred(accept)
     if kind == JSON:
-        return Response(orjson.dumps(answer, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
+        return Reply(orjson.dumps(answer, _plain, orjson.OPT_SERIALIZE_NUMPY))
     frame, file = _frame(answer), io.BytesIO()
     if kind == CSV:
         _for_spreadsheets(frame).write_csv(file)
@@ -47,7 +49,7 @@ def rows_response(answer: RowLists, accept: str) -> Response:
         _WRITERS[kind](frame, file)
     codes = ", ".join(dict.fromkeys(notice.code for notice in answer["warnings"]))
     headers = {"Covey-Model-Id": answer["model_id"]} | ({"Covey-Warnings": codes} if codes else {})
-    return Response(file.getvalue(), headers=headers, media_type=kind)
+    return Reply(file.getvalue(), kind, headers)
 
 
 def _preferred(accept: str) -> str:

@@ -1,0 +1,5 @@
+"""Exporting and importing models."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Models"])

@@ -1,0 +1,5 @@
+"""The Open Inference Protocol's REST calls."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Open Inference Protocol"])

@@ -148,9 +148,9 @@ class Model(Plain):
             for cluster in self.summary.clusters
         ]
         # A copy would keep what this model has cached.
-        parts = {name: getattr(self, name) for name in Model.model_fields}
-        summary = self.summary.model_copy(update={"clusters": clusters})
-        return Model.model_construct(**parts | {"summary": summary})
+        parts: dict[str, Any] = {name: getattr(self, name) for name in Model.model_fields}
+        parts["summary"] = self.summary.model_copy(update={"clusters": clusters})
+        return Model.model_construct(**parts)
 
     def expecting(self, options: ReadOptions) -> Expecting:
         """`options`, for a file that should be like the fitted one."""

@@ -25,7 +25,7 @@ _SIGNS = {
 
 
 def round_clusters_bic(sizes: Array, inertia: float, columns: int) -> float | None:
-    """The BIC of round Gaussians with one shared variance (Pelleg and Moore 2000). Lower is better."""
+    """Of round Gaussians with one shared variance (Pelleg and Moore 2000). Lower is better."""
     n, k = int(sizes.sum()), len(sizes)
     if inertia <= 0 or n <= k:
         return None

@@ -43,7 +43,7 @@ class Graph:
         return {threshold: genie(*edges, threshold) for threshold in GINI_THRESHOLDS}
 
     def tightest(self, k: int) -> tuple[float, float, Labels]:
-        """Genie's least leak at k, with its threshold and labels. Specks do not count as clusters."""
+        """Genie's least leak at k, with its threshold and labels. A speck is no cluster."""
         found = []
         for threshold, linkage in self._linkages.items():
             labels, _ = cut(linkage, k)

@@ -124,7 +124,7 @@ def _density(task: Task) -> Candidate | None:
 
 def _mixture(task: Task) -> Candidate | None:
     rows, columns = task.points.shape
-    if task.metric not in FLAT or rows < 5 * task.k * columns**2 or not task.weights.size == 0:
+    if task.metric not in FLAT or rows < 5 * task.k * columns**2 or len(task.weights):
         return None
     round_, free = (
         GMM.fit(task, GmmParams(covariance_type=kind)).metrics for kind in ("spherical", "full")

@@ -61,7 +61,8 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
         if metric == "precomputed"
         else cdist(few, few, "cityblock" if FORMS[metric] == CITY else "euclidean")
     )
-    curves, scores = {}, []
+    curves: dict[int, Floats] = {}
+    scores: list[dict[str, Any]] = []
     for count in dict.fromkeys(
         min(count, n) for count in options.min_samples or (usual, 2 * usual)
     ):

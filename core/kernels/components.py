@@ -167,7 +167,7 @@ def condense(linkage: Floats, least: int, homes: Labels, exits: Floats, clusters
 
 @inlined
 def _recount(
-    tally: Array, distinct: Array, kinds: int, size: Index, change: int
+    tally: Array, distinct: Array, kinds: int, size: Index, change: Index
 ) -> tuple[int, float]:
     """Add or remove a cluster size. Returns the distinct sizes left, and its gaps to the others."""
     gaps, place = 0.0, kinds

@@ -1,8 +1,10 @@
 """The one decoder: from any request to its options and its table."""
 
+import io
+import os
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
 from python_multipart.exceptions import FormParserError
@@ -29,6 +31,22 @@ class Upload(NamedTuple):
     content_type: str
     query: str
     max_bytes: int
+    file: IO[bytes] | None = None
+    """Holds a large body, and `body` is then empty."""
+    may_read_datasets: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.body) if self.file is None else os.fstat(self.file.fileno()).st_size
+
+    def opened(self) -> IO[bytes]:
+        if self.file is None:
+            return io.BytesIO(self.body)
+        self.file.seek(0)
+        return self.file
+
+    def content(self) -> bytes:
+        return self.body if self.file is None else self.opened().read()
 
 
 class Decoded(NamedTuple, Generic[Request]):

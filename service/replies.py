@@ -1,7 +1,7 @@
 """What an operation hands back, in a form that can cross between processes."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import IO, NamedTuple
 
 from pydantic import BaseModel
 
@@ -12,6 +12,17 @@ class Reply(NamedTuple):
     content: bytes
     media_type: str = JSON
     headers: Mapping[str, str] = {}
+    file: IO[bytes] | None = None
+    """Holds a large reply, and `content` is then empty."""
+
+    def chunks(self) -> Iterator[bytes]:
+        if self.file is None:
+            yield self.content
+            return
+        with self.file:
+            self.file.seek(0)
+            while chunk := self.file.read(1 << 20):
+                yield chunk
 
 
 def as_reply(result: BaseModel | Reply) -> Reply:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from core.model import Model
+from service.settings import Settings
 from service.storage import formats
 from service.storage.artifacts import Artifacts
 from service.storage.catalog import Catalog, Entry, new_id, now
@@ -45,6 +46,10 @@ class Store:
         )
         self._leases: dict[str, _Lease] = {}
         self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Store":
+        return cls(settings.data_dir, settings.model_cache_bytes)
 
     def save(
         self,

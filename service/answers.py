@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from core.errors import Notice
+from core.segments.shapes import Reason
 from core.summary import ColumnSummary, Summary
 
 Item = TypeVar("Item")
@@ -72,6 +73,9 @@ class Predictions(BaseModel):
         None, description="For `gmm`, by cluster id."
     )
     roles: list[str] | None = Field(None, description="For DBSCAN: core, border or noise.")
+    reasons: list[Reason | None] | None = Field(
+        None, description="With `explain`. Null for a row that was not placed."
+    )
     columns: dict[str, list[Any]] | None = Field(None, description="The `keep_columns`.")
     errors: list[RowError] | None = Field(None, description="With `on_error` set to `skip`.")
     warnings: list[Notice]

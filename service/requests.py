@@ -14,7 +14,7 @@ from core.tables.table import READ_FIELD, ReadOptions
 from service.storage.catalog import ID_PATTERN
 
 RowField = Literal[
-    "ids", "labels", "names", "distances", "confidence", "outlier", "probabilities", "roles"
+    "ids", "labels", "names", "distances", "confidence", "outlier", "probabilities", "roles", "reasons"
 ]
 
 
@@ -45,6 +45,7 @@ class FitRequest(FitOptions, TableRequest):
 
 class PredictRequest(TableRequest):
     model_id: Name = Field(description="A model's id, or an alias.")
+    explain: bool = Field(False, description="Add `reasons`: why this cluster and not the next.")
     keep_columns: Names | None = Field(None, description="Passed through, under `columns`.")
     fields: Annotated[list[RowField], OneOrMore, Field(min_length=1)] | None = Field(
         None, description="Answer with just these lists."

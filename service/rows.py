@@ -28,6 +28,7 @@ _HEADERS = {
     "names": "name",
     "distances": "distance",
     "roles": "role",
+    "scores": "score",
 }
 _NOT_ROWS = ("model_id", "warnings", "errors", "columns")
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
@@ -76,6 +77,8 @@ def _frame(answer: RowLists) -> pl.DataFrame:
     }
     if "probabilities" in own:
         own |= {f"probability_{at}": column for at, column in enumerate(own.pop("probabilities").T)}
+    if "reasons" in own:
+        own["reason"] = [reason and reason["text"] for reason in own.pop("reasons")]
     if "errors" in answer and own:
         details = {error["index"]: error["detail"] for error in answer["errors"]}
         own["error"] = [details.get(row) for row in range(len(next(iter(own.values()))))]

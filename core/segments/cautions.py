@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Array, Labels
+from core.arrays import Array, Labels, Mask
 from core.errors import Notice, quoted
 from core.tables.cells import sample_rows
 from core.tables.columns import Column
@@ -16,7 +16,7 @@ def cautions(used: list[Column], labels: Labels, sizes: Array) -> list[Notice]:
     notices: list[Notice] = []
     if not len(sizes):
         return notices
-    if len(tiny := np.flatnonzero(sizes < min(_TINY_SHARE, 0.1 / len(sizes)) * sizes.sum())):
+    if len(tiny := np.flatnonzero(are_tiny(sizes))):
         message = (
             f"Cluster {', '.join(map(str, tiny[:10]))} holds under 1% of the rows. It may be a few "
             "outliers: look at its members, or set them apart with `preprocessing.outliers`."
@@ -31,6 +31,10 @@ def cautions(used: list[Column], labels: Labels, sizes: Array) -> list[Notice]:
             )
             notices.append(Notice(code="copies_column", message=message))
     return notices
+
+
+def are_tiny(sizes: Array) -> Mask:
+    return np.asarray(sizes < min(_TINY_SHARE, 0.1 / max(1, len(sizes))) * sizes.sum())
 
 
 def copies(codes: Labels, labels: Labels) -> bool:

@@ -7,6 +7,7 @@ from core.assigners.placed import ROLES
 from core.errors import Notice
 from core.model import Assignment
 from core.preprocessing.sources import Findings
+from core.segments.reasons import explain
 from core.tables.table import Table
 from service.decoding import Decoded, Upload
 from service.operations.datasets import table_for
@@ -28,9 +29,12 @@ def predict(
     stored = stored or store.model(options.model_id)
     table = table_for(store, decoded)
     findings = Findings(options.on_error == "skip", list(table.notices))
-    answer = _lists(stored, stored.model.predict(table, findings), options.fields, findings.notices)
+    assignment = stored.model.predict(table, findings)
+    answer = _lists(stored, assignment, options.fields, findings.notices)
+    if options.explain or (options.fields and "reasons" in options.fields):
+        answer["reasons"] = explain(stored.model, table, assignment)
     if options.keep_columns:
-        answer["columns"] = _kept(table, options.keep_columns)
+        answer["columns"] = kept_columns(table, options.keep_columns)
     if findings.skip_errors:
         answer["errors"] = [
             {"index": row, "row": row + 1, "code": error.code, "detail": error.detail}
@@ -43,9 +47,12 @@ def assignments(
     store: Store, name: str, fields: list[str] | None, keep_columns: list[str] | None, accept: str
 ) -> Reply:
     stored = store.model(name)
-    answer = _lists(stored, fitted_assignment(store, stored.entry), fields, [])
+    assignment = fitted_assignment(store, stored.entry)
+    answer = _lists(stored, assignment, fields, [])
+    if fields and "reasons" in fields:
+        answer["reasons"] = explain(stored.model, fitted_rows(store, stored.entry), assignment)
     if keep_columns:
-        answer["columns"] = _kept(fitted_rows(store, stored.entry), keep_columns)
+        answer["columns"] = kept_columns(fitted_rows(store, stored.entry), keep_columns)
     return rows_reply(answer, accept)
 
 
@@ -71,5 +78,5 @@ def _lists(
     return {"model_id": stored.entry["id"], **chosen, "warnings": notices}
 
 
-def _kept(table: Table, names: list[str]) -> dict[str, Any]:
+def kept_columns(table: Table, names: list[str]) -> dict[str, Any]:
     return {name: table.columns[table.require(name, "keep_columns")] for name in names}

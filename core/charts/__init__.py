@@ -1,0 +1,1 @@
+"""Pictures of a model, as Vega-Lite specs with their data inline."""

@@ -1,0 +1,114 @@
+"""The curves by which k and eps are chosen, with the model's own marked on them."""
+
+import numpy as np
+
+from core.algorithms.dbscan import usual_min_samples
+from core.algorithms.registry import ALGORITHMS
+from core.charts.style import ACCENT, MUTED, Spec, Subject, chart, layer, quantity, tooltip
+from core.distance import in_own_units
+from core.evaluation.partition import among
+from core.evaluation.select_k import SelectKOptions, select_k
+from core.neighbours import index_of
+from core.options import SpaceOptions
+from core.segments.wording import number
+
+MOST_K = 200
+_BELOW, _ABOVE, _FEWEST_K = 12, 4, 10
+_SHAPING_PARAMS = ("linkage", "covariance_type", "gini_threshold")
+_CURVE_ROWS, _CURVE_POINTS = 20_000, 300
+_SCORES = {
+    "inertia": "Inertia: look for the bend",
+    "silhouette": "Silhouette: higher is better",
+    "calinski_harabasz": "Calinski-Harabasz: higher is better",
+    "davies_bouldin": "Davies-Bouldin: lower is better",
+    "bic": "BIC: lower is better",
+}
+_LINE = {"type": "line", "color": ACCENT, "strokeWidth": 2}
+_DASHES = {"type": "rule", "color": MUTED, "strokeDash": [4, 4]}
+
+
+def elbow(subject: Subject) -> Spec:
+    scores, about = _scores(subject)
+    name = "inertia" if any(row["inertia"] is not None for row in scores) else "silhouette"
+    curve = _curve(subject, scores, name, _SCORES[name])
+    size = {"width": subject.width, "height": subject.width // 2}
+    return chart("The elbow", about, layer=curve, **size)
+
+
+def k_curves(subject: Subject) -> Spec:
+    scores, about = _scores(subject)
+    across = 1 if subject.width < 480 else 3 if subject.width >= 800 else 2
+    panels = [
+        {
+            "title": {"text": title, "fontSize": 12, "offset": 6},
+            "width": subject.width // across - 40,
+            "height": 130,
+            "layer": _curve(subject, scores, name, None),
+        }
+        for name, title in _SCORES.items()
+        if any(row.get(name) is not None for row in scores)
+    ]
+    return chart("Scores for each k", about, concat=panels, columns=across, spacing=24)
+
+
+def _scores(subject: Subject) -> tuple[list[Spec], str]:
+    """By the model's own algorithm, or by k-means or k-medoids where that takes no k."""
+    summary, table, scope = subject.model.summary, subject.rows.table, subject.model.scope
+    algorithm, params = summary.algorithm, summary.config["params"]
+    if not ALGORITHMS[algorithm].takes_k or algorithm == "dbscan_kmeans":
+        has_means = subject.model.labeller.metric in ALGORITHMS["kmeans"].metrics
+        algorithm = "kmeans" if has_means else "kmedoids"
+    given = {name: summary.config[name] for name in SpaceOptions.model_fields if name in summary.config}
+    options = given | {
+        "algorithm": algorithm,
+        "params": {name: params[name] for name in _SHAPING_PARAMS if name in params},
+        "k_min": max(1, summary.k - _BELOW),
+        "k_max": max(_FEWEST_K, summary.k + _ABOVE),
+    }
+    advice = select_k(scope.rows_of(table)[0] if scope else table, SelectKOptions.model_validate(options))
+    return advice.scores, f"Fits of {algorithm}. The dashes mark this model's k of {summary.k}."
+
+
+def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -> list[Spec]:
+    data = [{"k": row["k"], "score": row[name]} for row in scores if row.get(name) is not None]
+    ks = [row["k"] for row in scores]
+    x = quantity(
+        "k",
+        "k",
+        scale={"zero": False, "nice": False, "padding": 10, "domain": [min(ks), max(ks)]},
+        axis={"values": ks, "format": "d", "grid": False, "labelOverlap": True},
+    )
+    y = quantity("score", title, scale={"zero": name == "inertia"}, axis={"tickCount": 4})
+    line = _LINE | {"point": {"color": ACCENT, "size": 45}}
+    return [
+        layer([{"k": subject.model.summary.k}], _DASHES | {"clip": True}, x=x),
+        layer(data, line, x=x, y=y, tooltip=tooltip("k", "score")),
+    ]
+
+
+def k_distance(subject: Subject) -> Spec:
+    rows, metric = subject.rows, subject.model.labeller.metric
+    params, placed = subject.model.summary.config["params"], ~np.isnan(rows.assignment.distances)
+    chosen = np.flatnonzero(placed)
+    # Without an eps to mark, the curve's shape is all that counts, and a sample shows that.
+    if (eps := params.get("eps")) is None and len(chosen) > _CURVE_ROWS:
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, _CURVE_ROWS, replace=False))
+    points = among(rows.points(), chosen, metric) if metric == "precomputed" else rows.points(chosen)
+    count = min(len(points), max(2, params.get("min_samples") or usual_min_samples(points, metric)))
+    reach = index_of(points, metric).kth_nearest(count, max(1, len(points) // _CURVE_ROWS))
+    shares = np.linspace(0, 1, min(len(reach), _CURVE_POINTS))
+    curve = np.quantile(in_own_units(reach, metric), shares)
+    data = [{"share": a, "distance": b} for a, b in zip(shares.tolist(), curve.tolist(), strict=True)]
+    # The last few rows would flatten the bend.
+    top = min(float(curve[-1]), 3 * float(np.quantile(curve, 0.97))) or float(curve[-1]) or 1.0
+    unit = " (km)" if metric == "haversine" else ""
+    y = quantity("distance", f"Distance{unit}", scale={"domain": [0, max(top, 1.1 * (eps or 0))]})
+    x = quantity("share", "Rows, from the most crowded", axis={"format": ".0%"})
+    layers = [layer(data, _LINE | {"clip": True}, x=x, y=y)]
+    about = f"The distance within which each row finds {count} rows, itself among them."
+    if eps is not None:
+        note = {"type": "text", "align": "left", "x": 6, "dy": -8, "text": f"eps = {number(eps)}"}
+        layers += [layer([{"distance": eps}], mark, y=y) for mark in (_DASHES, note)]
+    if len(points) < placed.sum():
+        about += f" In a sample of {len(points):,}."
+    return chart("k-distance", about, layer=layers, width=subject.width, height=subject.width // 2)

@@ -1,0 +1,119 @@
+"""Each cluster's means and shares, shaded by how far they lie from the whole table's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from core.charts.style import INK, Spec, Subject, chart, layer, listing, tooltip, unavailable
+from core.segments.shapes import ColumnProfile, Level, Stats
+from core.segments.wording import as_flag, cut, percent, shown
+
+Cell = tuple[str, float] | None
+"""Its text, and its shade in standard deviations."""
+Line = tuple[str, list[Cell]]
+
+_MOST_LINES, _LEVELS_EACH = 30, 3
+# Purple to orange-brown, through white: no cluster has these, and no colour blindness joins them.
+_SHADES = ["#5e4fa2", "#b9b3d9", "#f7f7f7", "#f6c083", "#b85c0a"]
+
+
+def heat_map(subject: Subject) -> Spec:
+    profile = subject.profile
+    groups = [g for g in profile.groups if profile.rows_stored or g is not profile.noise]
+    lines = [
+        line
+        for column in profile.columns
+        for line in _lines(column, [group.columns[column.name] for group in groups])
+    ][:_MOST_LINES]
+    if not lines:
+        raise unavailable("No column can be compared across these clusters.")
+    # Invisible marks keep two lines apart when their titles were cut to the same text.
+    titles = [title + "\u200b" * [t for t, _ in lines[:at]].count(title) for at, (title, _) in enumerate(lines)]
+    data = [
+        subject.tag(group.id) | {"column": title, "value": cell[0], "shade": round(cell[1], 3)}
+        for title, (_, cells) in zip(titles, lines, strict=True)
+        for group, cell in zip(groups, cells, strict=True)
+        if cell
+    ]
+    ids, step = [group.id for group in groups], np.clip(subject.width // len(groups), 52, 104)
+    x = listing("cluster", axis=None, scale={"domain": ids})
+    y = listing("column", scale={"domain": titles})
+    scale = {"domain": [-2, -0.8, 0, 0.8, 2], "range": _SHADES, "clamp": True, "interpolate": "lab"}
+    fill = {"field": "shade", "type": "quantitative", "scale": scale, "legend": None}
+    ink = {"condition": {"test": "abs(datum.shade) > 1.5", "value": "white"}, "value": INK}
+    tile = {"type": "rect", "stroke": "white", "strokeWidth": 2, "cornerRadius": 4}
+    heads = [subject.tag(cluster) for cluster in ids]
+    ring = {"type": "circle", "size": 380, "opacity": 1, "y": -16}
+    number = {"type": "text", "y": -16, "fontWeight": "bold"}
+    colour = subject.colour(True, [g for g in subject.largest if g.id in ids])
+    return chart(
+        "What each cluster is like",
+        f"Means and shares. Orange is above the whole table, and purple below.{subject.cut_note()}",
+        data={"values": data},
+        width=int(step) * len(ids),
+        height=26 * len(titles),
+        layer=[
+            layer(None, tile, x=x, y=y, fill=fill, tooltip=tooltip("name", "column", "value")),
+            layer(None, {"type": "text", "limit": int(step) - 4}, x=x, y=y, text={"field": "value"}, color=ink),
+            layer(heads, ring, x=x, color=colour),
+            layer(heads, ring | {"size": 220, "fill": "white"}, x=x),
+            layer(heads, number, x=x, text={"field": "cluster"}),
+        ],
+    )
+
+
+def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
+    name = cut(column.name, 36)
+    if any(own.mean is not None for own in stats):
+        gaps = [own.difference for own in stats]
+        if column.overall.count is None:
+            gaps = _among_themselves([own.mean for own in stats], column.overall.mean)
+        yield name, [
+            None if own.mean is None else (_brief(own.mean), gap or 0.0)
+            for own, gap in zip(stats, gaps, strict=True)
+        ]
+    elif column.overall.levels:
+        yield from _level_lines(name, column.overall.levels, stats)
+    elif column.overall.terms:
+        for word in dict.fromkeys(own.terms[0].value for own in stats if own.terms):
+            found = [next((t for t in own.terms or () if t.value == word), None) for own in stats]
+            cells = [term and _share(term.share, term.share / term.lift) for term in found]
+            yield f"{name}: “{word}”", list(cells)
+    elif any(own.mode is not None for own in stats):
+        yield name, [None if own.mode is None else (shown(own.mode, 16), 0.0) for own in stats]
+
+
+def _level_lines(name: str, levels: list[Level], stats: list[Stats]) -> Iterator[Line]:
+    if len(levels) == 2:
+        levels = [levels[as_flag(levels[0].value) is False]]
+    lines = []
+    for level in levels:
+        cells: list[Cell] = []
+        for own in stats:
+            share = next((at.share for at in own.levels or () if at.value == level.value), None)
+            complete = own.count and sum(at.share for at in own.levels or ()) > 1 - 1e-9
+            cells.append(_share(share or 0.0, level.share) if share or complete else None)
+        lines.append((f"{name}: {shown(level.value, 24)}", cells))
+    lines.sort(key=lambda line: -max((abs(cell[1]) for cell in line[1] if cell), default=0))
+    yield from lines[:_LEVELS_EACH]
+
+
+def _share(share: float, usual: float) -> Cell:
+    return percent(share), (share - usual) / max(usual * (1 - usual), 0.04) ** 0.5
+
+
+def _brief(mean: float | str) -> str:
+    if isinstance(mean, str):
+        return mean[:10]
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if size <= abs(mean) < 1000 * size:
+            return f"{mean / size:.3g}{suffix}"
+    return shown(mean) if abs(mean) >= 100 and abs(mean) >= 1000 else f"{mean + 0.0:.3g}"
+
+
+def _among_themselves(means: list[float | str | None], usual: object) -> list[float | None]:
+    """Without rows there is no standard deviation but that of the centres."""
+    if not isinstance(usual, float):
+        return [None] * len(means)
+    gaps = np.array([mean - usual if isinstance(mean, float) else 0.0 for mean in means])
+    return list((gaps / max(np.sqrt(np.square(gaps).mean()), 1e-300)).tolist())

@@ -1,0 +1,74 @@
+"""The kinds of chart, and what each needs of a model."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from core.charts import clusters, curves, points
+from core.charts.dendrogram import dendrogram
+from core.charts.distributions import distribution
+from core.charts.heat_map import heat_map
+from core.charts.style import Spec, Subject
+from core.model import Model
+from core.segments.fitted import described_columns
+
+Kind = Literal[
+    "scatter",
+    "profile",
+    "sizes",
+    "separation",
+    "distribution",
+    "silhouette",
+    "elbow",
+    "k-curves",
+    "k-distance",
+    "dendrogram",
+    "map",
+]
+
+DRAW: dict[Kind, Callable[[Subject], Spec]] = {
+    "scatter": points.scatter,
+    "profile": heat_map,
+    "sizes": clusters.sizes,
+    "separation": clusters.separation,
+    "distribution": distribution,
+    "silhouette": clusters.silhouette,
+    "elbow": curves.elbow,
+    "k-curves": curves.k_curves,
+    "k-distance": curves.k_distance,
+    "dendrogram": dendrogram,
+    "map": points.map_of,
+}
+
+
+def needs_rows(model: Model, kind: Kind) -> bool:
+    has_tree = "dendrogram" in model.summary.details
+    return kind not in ("sizes", "profile") and not (kind == "dendrogram" and has_tree)
+
+
+def obstacle(model: Model, kind: Kind, has_rows: bool = True) -> str | None:
+    """Why the model has no such chart, if it has none."""
+    summary = model.summary
+    filled = sum(cluster.size > 0 for cluster in summary.clusters)
+    types = {
+        column.type
+        for column in described_columns(model)
+        if column.missing < summary.n_rows and (has_rows or (column.used and filled))
+    }
+    is_own_tree = kind == "dendrogram" and not needs_rows(model, kind)
+    if kind in ("separation", "silhouette", "dendrogram") and filled < 2 and not is_own_tree:
+        return "This chart needs at least 2 clusters."
+    if kind in ("separation", "silhouette") and filled == summary.n_rows - summary.n_noise:
+        return "This chart needs more rows than clusters."
+    useless = {"profile": {"vector"}, "distribution": {"vector", "text"}, "separation": set()}
+    if kind in useless and not types - useless[kind]:
+        return "This chart needs a column of numbers, dates or categories."
+    if kind in ("elbow", "k-curves") and summary.k > curves.MOST_K:
+        return f"This chart is for up to {curves.MOST_K} clusters. Use /select-k."
+    if kind == "map" and not points.place_columns(model):
+        return "A map needs a latitude and a longitude. Mark them in `column_types` at fit."
+    return None
+
+
+def available(model: Model, has_rows: bool) -> list[Kind]:
+    drawable = [kind for kind in DRAW if has_rows or not needs_rows(model, kind)]
+    return [kind for kind in drawable if not obstacle(model, kind, has_rows)]

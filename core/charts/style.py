@@ -1,0 +1,153 @@
+"""What all charts share.
+
+Users' text goes only into data values and titles, which Vega draws as they are. A field's name or
+an expression would be parsed, so those are always our own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from core.arrays import NOISE
+from core.errors import InvalidError
+from core.model import Model
+from core.segments.colours import colour_of
+from core.segments.fitted import FittedRows
+from core.segments.profile import groups_of, profile_of
+from core.segments.projection import Method
+from core.segments.shapes import Profile
+from core.segments.wording import cut
+from core.summary import Cluster
+
+Spec = dict[str, Any]
+
+INK, MUTED, FAINT, ACCENT = "#1c2430", "#5d6877", "#e8ebef", "#3d4f6b"
+FONT = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
+MOST_GROUPS = 40
+"""How many clusters get a bar or a column of their own."""
+_LEGEND_ENTRIES = 21
+_CONFIG = {
+    "font": FONT,
+    "view": {"stroke": None},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 15,
+        "offset": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 12,
+        "subtitlePadding": 5,
+    },
+    "axis": {
+        "domain": False,
+        "ticks": False,
+        "gridColor": FAINT,
+        "labelColor": MUTED,
+        "labelFontSize": 11,
+        "labelPadding": 6,
+        "titleColor": MUTED,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titlePadding": 10,
+    },
+    "axisQuantitative": {"tickCount": 6},
+    "axisDiscrete": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 380},
+    "legend": {
+        "labelColor": INK,
+        "labelFontSize": 12,
+        "labelLimit": 380,
+        "rowPadding": 5,
+        "symbolOpacity": 1,
+        "symbolSize": 110,
+        "titleColor": MUTED,
+        "titleFontWeight": "normal",
+    },
+    "text": {"color": INK, "fontSize": 11},
+}
+
+
+@dataclass
+class Subject:
+    """A model, and the caller's wishes for a picture of it."""
+
+    model: Model
+    stored_rows: FittedRows | None
+    columns: Sequence[str] = ()
+    width: int = 640
+    method: Method = "pca"
+
+    @property
+    def rows(self) -> FittedRows:
+        assert self.stored_rows is not None
+        return self.stored_rows
+
+    @cached_property
+    def groups(self) -> list[Cluster]:
+        return groups_of(self.model)
+
+    @cached_property
+    def largest(self) -> list[Cluster]:
+        """At most `MOST_GROUPS` of them, in their order."""
+        kept = {group.id for group in sorted(self.groups, key=lambda g: -g.size)[:MOST_GROUPS]}
+        return [group for group in self.groups if group.id in kept]
+
+    @cached_property
+    def profile(self) -> Profile:
+        ids = [group.id for group in self.largest]
+        return profile_of(self.model, self.stored_rows, self.columns, ids, brief=True)
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        return {
+            group.id: group.name if group.id == NOISE else f"{group.id} · {cut(group.name, 64)}"
+            for group in self.groups
+        }
+
+    def tag(self, cluster: int) -> Spec:
+        """The fields by which a datum names its cluster."""
+        return {"cluster": cluster, "name": self.labels[cluster]}
+
+    def colour(self, legend: bool = False, groups: Sequence[Cluster] | None = None) -> Spec:
+        ids = [group.id for group in groups or self.groups]
+        scale = {"domain": [self.labels[at] for at in ids], "range": list(map(colour_of, ids))}
+        below = {"orient": "bottom", "direction": "vertical"} if self.width < 480 else {}
+        guide = {"title": None, "symbolLimit": _LEGEND_ENTRIES, **below} if legend else None
+        return {"field": "name", "type": "nominal", "scale": scale, "legend": guide}
+
+    def cut_note(self) -> str:
+        cut_short = len(self.groups) > MOST_GROUPS
+        return f" The largest {MOST_GROUPS} of {self.model.summary.k:,} clusters." * cut_short
+
+
+def chart(title: str, subtitle: str, **parts: Any) -> Spec:
+    return {
+        "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
+        "title": {"text": title, "subtitle": subtitle.strip()},
+        "description": f"{title}. {subtitle.strip()}",
+        "background": "white",
+        "padding": 16,
+        "config": _CONFIG,
+        **parts,
+    }
+
+
+def quantity(field: str, title: str | None = None, **more: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, **more}
+
+
+def listing(field: str, **more: Any) -> Spec:
+    """An axis of names, in the order of the data."""
+    return {"field": field, "type": "nominal", "title": None, "sort": None, **more}
+
+
+def tooltip(*fields: str) -> list[Spec]:
+    return [{"field": field, "type": "nominal"} for field in fields]
+
+
+def layer(data: list[Spec] | None, mark: Spec, **encoding: Any) -> Spec:
+    return ({} if data is None else {"data": {"values": data}}) | {"mark": mark, "encoding": encoding}
+
+
+def unavailable(cause: str) -> InvalidError:
+    return InvalidError("plot_unavailable", f"{cause} The profile's `plots` lists the others.")

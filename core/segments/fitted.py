@@ -1,0 +1,106 @@
+"""A model's fitted rows, read again as the fit read them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from core.arrays import UNWEIGHTED, Array, Floats
+from core.errors import CoveyError
+from core.kernels.encoding import LARGEST
+from core.kernels.pool import run_each
+from core.model import Assignment, Model
+from core.preprocessing.plan import Plan
+from core.preprocessing.sources import Findings
+from core.segments.groups import Groups
+from core.summary import ColumnSummary
+from core.tables import cells
+from core.tables.columns import Column, as_type
+from core.tables.table import Table
+
+
+@dataclass
+class FittedRows:
+    model: Model
+    table: Table
+    assignment: Assignment
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self.assignment.labels, [c.id for c in self.model.summary.clusters])
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """All that describe a row: not its id, nor the caller's own distances."""
+        wanted = described_columns(self.model)
+        typed = run_each(self._typed, wanted, 16 * self.table.n_rows * len(wanted))
+        return {column.name: column for column in typed if column is not None}
+
+    @cached_property
+    def weight_column(self) -> str | None:
+        name = self.model.summary.config.get("weight_column")
+        return None if name is None else self.table.find(name)
+
+    @cached_property
+    def weights(self) -> Floats:
+        if self.weight_column is None:
+            return UNWEIGHTED
+        values = cells.read_numbers(self.table, self.weight_column).values
+        return np.where((values > 0) & (values < LARGEST), values, 0.0)
+
+    def subtable(self, rows: Array | slice) -> Table:
+        columns: dict[str, Any] = {
+            name: self.table.series(name)[rows] for name in self.table.columns
+        }
+        return replace(self.table, columns=columns, n_rows=len(next(iter(columns.values()))))
+
+    def points(self, rows: Array | slice = slice(None), plan: Plan | None = None) -> Floats:
+        """In the clustered space. The marks of numbers and dates are those of the fit."""
+        plan, table = plan or self.model.plan, self.subtable(rows)
+        headers = {name: name for name in plan.names}
+        return plan.apply(table, headers, forgiving()).points
+
+    def means(self, points: Floats, places: Array) -> Floats:
+        """(k, dimensions): each cluster's mean among some rows. One with none gets zeros."""
+        shape, counts = (self.groups.k + 1, len(places)), np.bincount(places)
+        owners = sparse.csr_array((1 / counts[places], (places, np.arange(len(places)))), shape)
+        return np.asarray(owners @ points)[:-1]
+
+    def ids(self, rows: Array) -> list[Any] | None:
+        ids = self.assignment.ids
+        return None if ids is None else pl.Series(ids).gather(rows).to_list()
+
+    def _typed(self, about: ColumnSummary) -> Column | None:
+        try:
+            column = as_type(self.table, about.name, about.type)
+        except CoveyError:  # With `within`, the fit never read the rows outside its clusters.
+            return None
+        if about.type == "date" and column.reading.doubt and not column.reading.convention:
+            return None
+        if column.levels and self.table.series(about.name).dtype.is_numeric():
+            numbers = [float(label) for label in column.levels.labels]
+            if all(value.is_integer() and abs(value) < 2**53 for value in numbers):
+                column.levels = column.levels._replace(labels=list(map(int, numbers)))
+        if len(column.values) and max(-column.extent.least, column.extent.most) > LARGEST:
+            # Nothing refuses such a value in a column that is left out.
+            values = np.where(np.abs(column.values) > LARGEST, np.nan, column.values)
+            return replace(column, reading=column.reading._replace(values=values))
+        return column
+
+
+def described_columns(model: Model) -> list[ColumnSummary]:
+    given = model.labeller.metric == "precomputed"
+    return [c for c in model.summary.columns if c.type != "id" and not (given and c.used)]
+
+
+def forgiving() -> Findings:
+    """For rows that were read once already, with whatever was wrong in them told then."""
+    return Findings(skip_errors=True, lenient=True)
+
+
+def input_names(plan: Plan) -> list[str]:
+    """The column behind each dimension, before any projection."""
+    return plan.model_copy(update={"projection": None}).dimension_names()

@@ -1,0 +1,66 @@
+"""Each cluster's most typical rows, and its most extreme."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from core.arrays import Array, Floats
+from core.segments.fitted import FittedRows
+from core.segments.shapes import Member
+from core.segments.wording import cut
+from core.tables.columns import Column
+
+_SHOWN, _MOST_CHARACTERS = 3, 500
+BY_MEMBERS = ("dense_groups", "nearest_member")
+"""The assigners whose lengths are to the nearest fitted row, and so say nothing of those rows."""
+
+
+class Members:
+    def __init__(self, rows: FittedRows, columns: Sequence[Column]) -> None:
+        self.rows, self.columns = rows, [column for column in columns if column.type != "vector"]
+
+    def typical_and_extreme(self, place: int) -> tuple[list[Member], list[Member]]:
+        """The noise has no typical rows."""
+        members, is_noise = self.rows.groups.members(place), place == self.rows.groups.k
+        lengths = self._lengths(members, is_noise)
+        members, lengths = members[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
+        near = _least(lengths, 0 if is_noise else min(_SHOWN, -(-len(members) // 2)))
+        lengths[near] = -np.inf
+        far = _least(-lengths, min(_SHOWN, len(members) - len(near)))
+        return self._described(members[near]), self._described(members[far])
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self.rows.points()
+
+    def _lengths(self, members: Array, is_noise: bool) -> Floats:
+        model = self.rows.model
+        if model.assigner.kind not in BY_MEMBERS or not len(members):
+            return self.rows.assignment.distances[members]
+        if model.labeller.metric == "precomputed":
+            among = slice(None) if is_noise else members
+            return np.asarray(self._points[members][:, among].mean(axis=1))
+        points = self._points[members]
+        return np.asarray(np.linalg.norm(points - points.mean(axis=0), axis=1))
+
+    def _described(self, rows: Array) -> list[Member]:
+        ids = self.rows.ids(rows) or [None] * len(rows)
+        return [
+            Member(index=row, id=name, values={c.name: cell_of(c, row) for c in self.columns})
+            for row, name in zip(rows.tolist(), ids, strict=True)
+        ]
+
+
+def cell_of(column: Column, row: int) -> Any:
+    value = column.value_at(row)
+    long = isinstance(value, str) and len(value) > _MOST_CHARACTERS
+    return cut(value, _MOST_CHARACTERS) if long else value
+
+
+def _least(values: Floats, count: int) -> Array:
+    if not count:
+        return np.empty(0, np.intp)
+    places = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+    return places[np.argsort(values[places], kind="stable")[:count]]

@@ -1,0 +1,131 @@
+"""The fitted rows in two or three dimensions."""
+
+import threading
+import warnings
+from collections import defaultdict
+from typing import Literal
+
+import numpy as np
+
+from core.arrays import NOISE, Floats
+from core.distance import FORMS, Metric
+from core.errors import InvalidError
+from core.evaluation.partition import among
+from core.kernels.forms import CITY
+from core.preprocessing.plan import Plan
+from core.preprocessing.projection import principal_axes
+from core.preprocessing.sources import NumberSource
+from core.segments.colours import colour_of
+from core.segments.fitted import FittedRows, forgiving, input_names
+from core.segments.groups import Sample
+from core.segments.profile import groups_of
+from core.segments.shapes import Axis, Coordinates, ProjectedCluster
+from core.segments.wording import percent, short_names
+
+Method = Literal["pca", "umap"]
+
+USUAL_ROWS, MOST_ROWS, MOST_UMAP_ROWS = 5000, 1_000_000, 20_000
+_AXES_ROWS, _FEWEST_UMAP_ROWS = 10_000, 10
+# UMAP's parallel kernels abort the process when two threads enter them.
+_umap_lock = threading.Lock()
+
+
+def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Coordinates:
+    sample = drawn(rows, min(limit, MOST_UMAP_ROWS) if method == "umap" else limit)
+    coordinates, axes = (_umap if method == "umap" else _pca)(rows, sample, dims)
+    counts = np.bincount(sample.places, minlength=rows.groups.k + 1)
+    sums = np.array([np.bincount(sample.places, axis, len(counts)) for axis in coordinates.T]).T
+    clusters = [
+        ProjectedCluster(
+            **group.model_dump(include={"id", "name", "size"}),
+            color=colour_of(group.id),
+            center=(total / count).tolist() if count and group.id != NOISE else None,
+        )
+        for group, total, count in zip(groups_of(rows.model), sums, counts, strict=False)
+    ]
+    return Coordinates(
+        method=method,
+        dims=dims,
+        n_rows=rows.table.n_rows,
+        sampled=bool((sample.weights > 1).any()),
+        index=sample.rows.tolist(),
+        ids=rows.ids(sample.rows),
+        labels=rows.assignment.labels[sample.rows].tolist(),
+        coordinates=coordinates.tolist(),
+        axes=axes,
+        clusters=clusters,
+    )
+
+
+def drawn(rows: FittedRows, size: int) -> Sample:
+    """A sample to draw. Of a model fitted `within` another, only the rows that it divided."""
+    sample, scope = rows.groups.sample(size), rows.model.scope
+    if scope is None:
+        return sample
+    inside = scope.holds(rows.subtable(sample.rows), forgiving())
+    return Sample._make(part[inside] for part in sample)
+
+
+def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:
+    """The axes come from a sample of their own, so they do not depend on how many are drawn."""
+    basis, given = drawn(rows, _AXES_ROWS), rows.model.labeller.metric == "precomputed"
+    points = rows.points(basis.rows)
+    count = min(dims, *points.shape)
+    projection, _ = principal_axes(points, basis.weights, count)
+    flat = projection.apply(points)
+    spread = basis.weights @ np.square(points - projection.origin).sum(axis=1)
+    shares = np.zeros(dims)
+    shares[:count] = basis.weights @ np.square(flat) / max(spread, 1e-300)
+    if not np.array_equal(sample.rows, basis.rows):
+        flat = projection.apply(rows.points(sample.rows))
+    axes = []
+    for at, share in enumerate(np.minimum(shares, 1).tolist()):
+        leaning = "" if given or at >= count else _leaning(rows.model.plan, projection.axes[:, at])
+        title = f"PC{at + 1} ({percent(share)}){leaning}"
+        axes.append(Axis(title=title, variance_share=share))
+    return np.pad(flat, ((0, 0), (0, dims - count))), axes
+
+
+def _leaning(plan: Plan, axis: Floats) -> str:
+    """The columns that weigh most on an axis. Numbers get an arrow for their direction."""
+    axis = plan.projection.axes @ axis if plan.projection else axis
+    squares: dict[str, float] = defaultdict(float)
+    signs = dict(zip(input_names(plan), axis > 0, strict=True))
+    for name, loading in zip(input_names(plan), axis.tolist(), strict=True):
+        squares[name] += loading**2
+    top = sorted(squares, key=lambda name: -squares[name])[:2]
+    numbers = {source.name for source in plan.sources if isinstance(source, NumberSource)}
+    parts = [
+        short + ((" ↑" if signs[name] else " ↓") if name in numbers else "")
+        for name, short in short_names(top, 22).items()
+        if squares[name] > 0.3 * squares[top[0]]
+    ]
+    return f": {', '.join(parts)}" if len(squares) > 1 else ""
+
+
+def _umap(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:
+    if len(sample.rows) < _FEWEST_UMAP_ROWS:
+        detail = f"UMAP needs at least {_FEWEST_UMAP_ROWS} rows. Use `method=pca`."
+        raise InvalidError("too_few_rows", detail)
+    metric: Metric = rows.model.labeller.metric
+    if metric == "precomputed":
+        points, name = among(rows.points(), sample.rows, metric), "precomputed"
+    else:
+        points = rows.points(sample.rows)
+        points, name = points - points[0], "manhattan" if FORMS[metric] == CITY else "euclidean"
+    with _umap_lock, warnings.catch_warnings(action="ignore"):
+        try:
+            from umap import UMAP
+        except ImportError:
+            detail = "UMAP is not installed. Install Covey's `umap` extra, or use `method=pca`."
+            raise InvalidError("missing_extra", detail) from None
+        layout = UMAP(
+            n_components=dims,
+            n_neighbors=min(15, len(points) - 1),
+            metric=name,
+            random_state=0,
+            n_jobs=1,
+        )
+        flat = layout.fit_transform(points / max(np.abs(points).max(), 1e-300))
+    axes = [Axis(title=f"UMAP {at + 1}", variance_share=None) for at in range(dims)]
+    return np.nan_to_num(np.asarray(flat, np.float64)), axes

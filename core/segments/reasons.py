@@ -1,0 +1,197 @@
+"""Which of a row's values put it in its cluster and not the next, or keep it out of all.
+
+The distance that decides is a sum over columns, so the gap between two distances is one too.
+"""
+
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from core.arrays import NOISE, Array, Floats, Labels
+from core.assigners.centres import NearestCentre
+from core.assigners.mixture import Mixture
+from core.distance import FORMS
+from core.errors import TooLargeError
+from core.kernels.forms import CITY
+from core.model import Assignment, Model
+from core.preprocessing.sources import AnySource
+from core.segments.fitted import forgiving, input_names
+from core.segments.rivals import Rivals, rivals_of
+from core.segments.wording import cut, joined, shown
+from core.tables.table import Table, as_text
+
+Reason = dict[str, Any]
+"""`shapes.Reason`, unvalidated: checking every row would cost more than explaining it."""
+
+MOST_ROWS = 100_000
+_MOST_CAUSES, _SLIGHT, _WORTH_WORDS = 5, 0.02, 0.15
+_BLOCK_CELLS, _MOST_CHARACTERS = 1 << 20, 500
+
+
+def explain(model: Model, table: Table, assignment: Assignment) -> list[Reason | None]:
+    """None for a row that was never placed: a faulty one, or one outside `within`."""
+    if table.n_rows > MOST_ROWS:
+        detail = f"`explain` takes up to {MOST_ROWS:,} rows, and the table has {table.n_rows:,}."
+        raise TooLargeError("too_large", f"{detail} Send them in parts.")
+    reasons: list[Reason | None] = [None] * table.n_rows
+    placed = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
+    if not model.assigner.k:
+        for row in placed.tolist():
+            reasons[row] = {"text": "The model has no clusters.", "next": None, "columns": []}
+        return reasons
+    points, teller = model.encode(table, forgiving()).points, Teller(model, table)
+    size = max(1, _BLOCK_CELLS // max(model.assigner.k, len(model.plan.shares)))
+    for start in range(0, len(placed), size):
+        rows = placed[start : start + size]
+        found = _reasons(teller, rows, points[rows], assignment.labels[rows])
+        for row, reason in zip(rows.tolist(), found, strict=True):
+            reasons[row] = reason
+    return reasons
+
+
+def _reasons(teller: "Teller", rows: Array, points: Floats, ids: Array) -> list[Reason]:
+    model = teller.model
+    known, labels = model.labeller.ids, teller.labels_of(ids)
+    rivals = rivals_of(model.assigner, points, labels)
+    if model.labeller.metric == "precomputed":
+        return _by_given_distances(teller, points, ids, rivals)
+    pulls = teller.costs(points - rivals.other, rivals.labels)
+    if model.assigner.k > 1:
+        pulls -= teller.costs(points - rivals.own, labels) * (ids > NOISE)[:, None]
+    cases = zip(rows.tolist(), ids.tolist(), known[rivals.labels].tolist(), pulls, strict=True)
+    return [
+        teller.apart(row, other, pull, "In no cluster, and nearest to")
+        if own == NOISE
+        else teller.apart(row, None, pull, "In the only cluster,", own)
+        if own == other
+        else teller.between(row, own, other, pull)
+        for row, own, other, pull in cases
+    ]
+
+
+def _by_given_distances(teller: "Teller", apart: Floats, ids: Array, rivals: Rivals) -> list[Reason]:
+    names, reasons = teller.model.plan.names, []
+    others = teller.model.labeller.ids[rivals.labels].tolist()
+    for distances, own, other, near, far in zip(apart, ids.tolist(), others, *rivals[1:], strict=True):
+        sides = {own: near, other: far}
+        sides.pop(NOISE, None)
+        parts = [
+            f"{shown(distances[row])} from {cut(names[row])} in {teller.title(cluster)}"
+            for cluster, row in sides.items()
+        ]
+        cause = {"column": names[near], "value": float(distances[near]), "share": 1.0}
+        reasons.append(
+            {
+                "text": f"It is {joined(parts)}.",
+                "next": None if own == other else other,
+                "columns": [cause | {"center": None, "next_center": None}],
+            }
+        )
+    return reasons
+
+
+class Teller:
+    """Puts the parts of a distance into the table's own terms."""
+
+    def __init__(self, model: Model, table: Table) -> None:
+        self.model, self.table, self.sources = model, table, model.plan.sources
+        self.headers = model.plan.match(table, model.column_names)
+        self.centres = {cluster.id: cluster.center for cluster in model.summary.clusters}
+        names = input_names(model.plan)
+        self.starts = [at for at, name in enumerate(names) if not at or name != names[at - 1]]
+
+    def costs(self, gaps: Floats, labels: Array) -> Floats:
+        """(rows, sources): what each column adds to the distance across `gaps`."""
+        assigner, projection = self.model.assigner, self.model.plan.projection
+        slopes = np.sign(gaps) if FORMS[self.model.labeller.metric] == CITY else gaps
+        if isinstance(assigner, NearestCentre) and assigner.emphasis is not None:
+            slopes = gaps * assigner.emphasis[labels]
+        elif isinstance(assigner, Mixture):
+            slopes = np.empty_like(gaps)
+            for label in np.unique(labels):
+                own, factor = labels == label, assigner.factors[label]
+                is_full = len(factor) > 1
+                slopes[own] = gaps[own] @ factor.T @ factor if is_full else gaps[own] * factor**2
+        if projection:
+            axes = projection.axes  # They are orthogonal, though not always of length 1.
+            gaps, slopes = gaps @ (axes / np.square(axes).sum(axis=0)).T, slopes @ axes.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            costs = np.add.reduceat(gaps * slopes, self.starts, axis=1)
+        return np.nan_to_num(costs, posinf=1e300, neginf=-1e300).clip(-1e300, 1e300)
+
+    def labels_of(self, ids: Array) -> Labels:
+        """The assigner's own numbers for public ids."""
+        known = self.model.labeller.ids
+        labels = np.full(known.max() + 2, NOISE, np.int32)
+        labels[known] = np.arange(len(known))
+        return labels.take(ids)
+
+    def title(self, cluster: int) -> str:
+        return f"“{cut(self.model.names[cluster], 80)}”"
+
+    def between(self, row: int, own: int, other: int, pulls: Floats) -> Reason:
+        causes = self._causes(row, own, other, pulls)
+        why = _in_words(causes, "usually {center} here, {next_center} there")
+        why = why or "its values favour neither, so the clusters' sizes and spreads decide"
+        text = f"In {self.title(own)} rather than {self.title(other)}: {why}."
+        return {"text": text, "next": other, "columns": causes}
+
+    def apart(
+        self, row: int, near: int | None, costs: Floats, opening: str, own: int = NOISE
+    ) -> Reason:
+        """What sets a row off from the cluster `near`, or else from its own."""
+        causes = self._causes(row, own, near, costs)
+        why = _in_words(causes, "usually {center}" if near is None else "usually {next_center}")
+        text = f"{opening} {self.title(own if near is None else near)}"
+        return {"text": f"{text}: {why}." if why else f"{text}.", "next": near, "columns": causes}
+
+    def _causes(self, row: int, own: int, other: int | None, pulls: Floats) -> list[Reason]:
+        shares = np.maximum(pulls, 0)
+        shares /= max(shares.sum(), 1e-300)
+        return [
+            {
+                "column": ", ".join(source.names),
+                "value": _one_or_all(source, [self._cell(name, row) for name in source.names]),
+                "center": self._usual(source, own),
+                "next_center": self._usual(source, other),
+                "share": float(shares[at]),
+            }
+            for rank, at in enumerate(np.argsort(-shares, kind="stable")[:_MOST_CAUSES].tolist())
+            if shares[at] > (_SLIGHT if rank else 0) and (source := self.sources[at])
+        ]
+
+    def _usual(self, source: AnySource, cluster: int | None) -> Any:
+        centre = None if cluster is None else self.centres.get(cluster)
+        return centre and _one_or_all(source, [centre.get(name) for name in source.names])
+
+    def _cell(self, name: str, row: int) -> Any:
+        cell = self.table.columns[self.headers[name]][row]
+        if isinstance(cell, float):
+            return cell if isfinite(cell) else None
+        if cell is None or isinstance(cell, pl.Series):
+            return None
+        return cell if isinstance(cell, int) and abs(cell) < 2**63 else _text(cell)
+
+
+def _text(cell: Any) -> str:
+    return (as_text(cell) or "").strip()[:_MOST_CHARACTERS]
+
+
+def _one_or_all(source: AnySource, values: list[Any]) -> Any:
+    """A vector is too long to repeat for every row."""
+    return None if source.kind == "vector" else values if source.kind == "place" else values[0]
+
+
+def _in_words(causes: list[Reason], usual: str) -> str:
+    parts = []
+    for cause in causes[:1] + [c for c in causes[1:3] if c["share"] > _WORTH_WORDS]:
+        name, centres = cut(cause["column"]), {key: cause[key] for key in ("center", "next_center")}
+        if cause["value"] is None and set(map(shown, centres.values())) == {"missing"}:
+            parts.append(f"because of {name}")
+        else:
+            beside = usual.format_map({key: shown(value) for key, value in centres.items()})
+            parts.append(f"{name} is {shown(cause['value'], 60)} ({beside})")
+    return joined(parts)

@@ -1,0 +1,97 @@
+"""For each row, the cluster that came second, and the two points that it was measured against."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from core.arrays import NOISE, Array, Floats, Labels
+from core.assigners import AnyAssigner
+from core.assigners.centres import GivenMedoids, NearestCentre, SplitTree
+from core.assigners.mixture import Mixture
+from core.assigners.references import DenseGroups, NearestMember, Subdivided
+from core.neighbours import index_of
+
+_ANY_GROUP = -9
+
+
+class Rivals(NamedTuple):
+    labels: Array
+    """In the assigner's numbering. For a row of noise, the nearest cluster."""
+    own: Array
+    other: Array
+    """Points; or with the caller's own distances, the numbers of fitted rows."""
+
+
+def rivals_of(assigner: AnyAssigner, points: Floats, labels: Labels) -> Rivals:
+    """There must be a cluster. Where there is just one, it is its own rival."""
+    if isinstance(assigner, SplitTree):
+        return _across_the_narrowest_split(assigner, points)
+    if isinstance(assigner, DenseGroups | NearestMember | Subdivided):
+        return _members_of(assigner).rivals(points, labels)
+    anchors: Array
+    if isinstance(assigner, Mixture):
+        anchors, scores = assigner.means, assigner.expect(points)[0].T / 2 - assigner.log_peaks
+    elif isinstance(assigner, GivenMedoids):
+        anchors, scores = assigner.medoids, points[:, assigner.medoids]
+    else:
+        anchors, scores = assigner.centres, _scores(assigner, points)
+    members = np.flatnonzero(labels > NOISE)
+    scores[members, labels[members]] = np.inf
+    others = scores.argmin(axis=1)
+    return Rivals(others, anchors[labels], anchors[others])
+
+
+def _scores(assigner: NearestCentre, points: Floats) -> Floats:
+    if assigner.manhattan or assigner.offsets is not None:
+        return assigner._scores(points)
+    return np.asarray(cdist(points, assigner.centres, "sqeuclidean"))
+
+
+def _across_the_narrowest_split(tree: SplitTree, points: Floats) -> Rivals:
+    def descend(nodes: Array) -> tuple[Array, Array]:
+        """The leaves, and the pair of nodes between which each row had the closest call."""
+        narrowest, pairs = np.full(len(nodes), np.inf), np.array([nodes, nodes])
+        while len(rows := np.flatnonzero(tree.children[nodes] >= 0)):
+            sides = tree.children[nodes[rows]] + np.arange(2)[:, None]
+            lengths = np.linalg.norm(points[rows] - tree.centres[sides], axis=2)
+            sides = np.where(lengths[1] < lengths[0], sides[::-1], sides)
+            margins = 1 - lengths.min(axis=0) / np.maximum(lengths.max(axis=0), 1e-300)
+            closer, nodes[rows] = margins < narrowest[rows], sides[0]
+            narrowest[rows[closer]], pairs[:, rows[closer]] = margins[closer], sides[:, closer]
+        return nodes, pairs
+
+    _, (own, other) = descend(np.zeros(len(points), np.intp))
+    leaves, _ = descend(other.copy())
+    return Rivals(tree.leaf_labels[leaves], tree.centres[own], tree.centres[other])
+
+
+class _Members:
+    """The fitted rows that belong to a cluster."""
+
+    def __init__(self, assigner: DenseGroups | NearestMember | Subdivided) -> None:
+        held = assigner.groups if isinstance(assigner, Subdivided) else assigner
+        self.rows, self.given = np.flatnonzero(held.labels > NOISE), held.metric == "precomputed"
+        self.points, self.labels, self.k = held.points[self.rows], held.labels[self.rows], assigner.k
+        if isinstance(assigner, Subdivided):
+            self.labels = assigner.place(self.points).labels
+        whole = len(self.rows) == len(held.labels)
+        self.index = held.index if whole else index_of(self.points, held.metric)
+        self.grouped = self.index.grouped(self.labels)
+
+    def rivals(self, points: Floats, labels: Labels) -> Rivals:
+        queries, anywhere = points[:, self.rows] if self.given else points, labels * 0 + _ANY_GROUP
+        own, other = (
+            self.index.nearest(queries, self.grouped, avoid)[0]
+            for avoid in (anywhere, labels if self.k > 1 else anywhere)
+        )
+        anchors = self.rows if self.given else self.points
+        return Rivals(self.labels[other], anchors[own], anchors[other])
+
+
+def _members_of(assigner: DenseGroups | NearestMember | Subdivided) -> _Members:
+    """Kept with the assigner, like its own index, so it lasts just as long as the model."""
+    if "_members" not in assigner.__dict__:
+        assigner.__dict__["_members"] = _Members(assigner)
+    members: _Members = assigner.__dict__["_members"]
+    return members

@@ -1,0 +1,60 @@
+"""What a column's name says of its part in a table of customers."""
+
+import re
+from typing import Literal
+
+from core.tables.names import words
+
+Role = Literal["recency", "frequency", "money"]
+
+
+def _pattern(stems: str, ideographs: str) -> re.Pattern[str]:
+    """Stems match at the start of a word; `$` ends one."""
+    starts = "|".join(stem.replace("$", r"\b").replace("_", " ?") for stem in stems.split())
+    return re.compile(rf"\b(?:{starts})|{'|'.join(ideographs.split())}")
+
+
+_RECENCY = _pattern(
+    r"""recen rec$ rezenz (?:days?|weeks?|months?|time)_(?:since|from|ago|inactive|idle)(?!.*first)
+    inactiv idle dormant silent ultim[ao] dernier letzte zuletzt
+    (?:last|latest)_(?:purchase|order|buy|bought|visit|seen|activ|transaction|txn|invoice|sale|login)""",
+    "最近 最后 上次 距今 近度 最終 间隔",
+)
+_FREQUENCY = _pattern(
+    r"""freq frecuen haufig haeufig orders$ purchases$ visits$ transactions$ invoices$ trips$
+    bookings$ txns$ trx$ count$ cnt$ times$ num$ number$ n$ nb$ anzahl pedidos compras$ visitas
+    commandes achats$ bestellungen kaufe$ kaeufe$""",
+    "频 頻 次数 回数 订单数 笔数",
+)
+_MONEY = _pattern(
+    r"""monet money amount amt$ mnt$ spend spent revenue sales$ turnover gmv$ ltv$ clv$ value$ paid$
+    profit importe gasto monto valor ventas montant chiffre depense ca$ umsatz betrag wert$
+    total(?:_price|_sum|_cost)?$(?!.\w)""",
+    "金额 金額 总额 消费额 销售额 売上",
+)
+_PER_SOMETHING = _pattern(
+    "avg average mean median per$ rate$ ratio share pct percent score$ max min$ medi[oa]$ moyen basket",
+    "平均 人均 率",
+)
+_SINCE_THE_START = _pattern("first sign_?up regist join birth created tenure open", "首次 注册")
+_LETTERS: dict[str, Role] = {"r": "recency", "f": "frequency", "m": "money"}
+
+
+def role_of(name: str) -> Role | None:
+    parts = words(name)
+    text = " ".join(parts)
+    if parts[:1] and parts[0] in _LETTERS and parts[1:] in ([], ["score"], ["value"], ["值"]):
+        return _LETTERS[parts[0]]
+    if _RECENCY.search(text) and not _SINCE_THE_START.search(text) and not _MONEY.search(text):
+        return "recency"
+    if _PER_SOMETHING.search(text.removesuffix(" score")):
+        return None
+    counts = _FREQUENCY.search(text)
+    if _MONEY.search(text) and not (counts and counts[0] in ("count", "num", "number", "n", "freq")):
+        return "money"
+    return "frequency" if counts else None
+
+
+def is_an_amount(name: str) -> bool:
+    """Whether the column's total, and a cluster's share of it, is worth a sentence."""
+    return role_of(name) == "money" and "score" not in words(name) and len(name) > 1

@@ -1,0 +1,121 @@
+"""What each cluster is: profiles, unusual rows, coordinates, charts and the report."""
+
+from typing import Any, Literal
+
+import orjson
+from pydantic import BaseModel, Field
+
+from core.charts import kinds, render
+from core.charts.kinds import Kind
+from core.charts.points import geojson
+from core.charts.style import Subject, unavailable
+from core.errors import InvalidError, Notice
+from core.segments.fitted import FittedRows
+from core.segments.profile import profile_of
+from core.segments.projection import Method, project
+from core.segments.shapes import Coordinates, Id, Profile, Reason
+from core.segments.unusual import most_unusual
+from service.operations.models import fitted_assignment, fitted_rows
+from service.operations.predictions import kept_columns
+from service.replies import Reply
+from service.rows import rows_reply
+from service.storage.store import ROWS, Store, StoredModel
+
+Format = Literal["vega-lite", "svg", "png", "geojson"]
+MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "geojson": "application/geo+json"}
+# A second guard: were markup ever to get through, a browser would still run and fetch nothing.
+_INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _OfModel(BaseModel):
+    model_id: str
+
+
+class ProfileAnswer(Profile, _OfModel):
+    plots: list[Kind] = Field(description="The charts that this model has.")
+
+
+class ProjectionAnswer(Coordinates, _OfModel):
+    pass
+
+
+class Outliers(_OfModel):
+    """Parallel lists, from the most unusual row."""
+
+    index: list[int] = Field(description="The row's place in the table, from 0.")
+    ids: list[Id] | None
+    labels: list[int]
+    names: list[str | None]
+    scores: list[float] = Field(description="How many times further out than the median row.")
+    outlier: list[bool]
+    reasons: list[Reason | None]
+    columns: dict[str, list[Any]] | None = Field(None, description="The `keep_columns`.")
+    warnings: list[Notice]
+
+
+def profile(store: Store, name: str, columns: list[str], clusters: list[int]) -> ProfileAnswer:
+    stored = store.model(name)
+    found = profile_of(stored.model, _rows_if_any(store, stored), columns, clusters)
+    plots = kinds.available(stored.model, found.rows_stored)
+    return ProfileAnswer(model_id=stored.entry["id"], plots=plots, **dict(found))
+
+
+def projection(store: Store, name: str, method: Method, dims: int, limit: int) -> ProjectionAnswer:
+    stored = store.model(name)
+    found = project(_rows(store, stored), method, dims, limit)
+    return ProjectionAnswer.model_construct(model_id=stored.entry["id"], **dict(found))
+
+
+def outliers(
+    store: Store, name: str, limit: int, offset: int, keep_columns: list[str], accept: str
+) -> Reply:
+    stored = store.model(name)
+    rows = _rows(store, stored)
+    top, scores, reasons = most_unusual(rows, limit, offset)
+    labels = rows.assignment.labels[top]
+    answer = {
+        "model_id": stored.entry["id"],
+        "index": top,
+        "ids": rows.ids(top),
+        "labels": labels,
+        "names": [stored.model.names[label] for label in labels.tolist()],
+        "scores": scores,
+        "outlier": rows.assignment.outlier[top],
+        "reasons": reasons,
+        "warnings": [],
+    }
+    if keep_columns:
+        answer["columns"] = kept_columns(rows.subtable(top), keep_columns)
+    return rows_reply(answer, accept)
+
+
+def plot(
+    store: Store, name: str, kind: Kind, form: Format, columns: list[str], width: int, method: Method
+) -> Reply:
+    stored = store.model(name)
+    if form == "geojson" and kind != "map":
+        raise InvalidError("invalid_option", "Only the `map` comes as GeoJSON. Use `format=svg`.")
+    if cause := kinds.obstacle(stored.model, kind):
+        raise unavailable(cause)
+    if kinds.needs_rows(stored.model, kind):
+        rows: FittedRows | None = _rows(store, stored)
+    else:
+        rows = _rows_if_any(store, stored) if kind == "profile" else None
+    subject = Subject(stored.model, rows, columns, width, method)
+    spec = geojson(subject) if form == "geojson" else kinds.DRAW[kind](subject)
+    if form == "svg":
+        return Reply(render.as_svg(spec).encode(), MEDIA_TYPES[form], _INERT)
+    content = render.as_png(spec) if form == "png" else orjson.dumps(spec)
+    return Reply(content, MEDIA_TYPES.get(form, "application/json"))
+
+
+def _rows(store: Store, stored: StoredModel) -> FittedRows:
+    table = fitted_rows(store, stored.entry)
+    return FittedRows(stored.model, table, fitted_assignment(store, stored.entry))
+
+
+def _rows_if_any(store: Store, stored: StoredModel) -> FittedRows | None:
+    return _rows(store, stored) if ROWS in stored.entry["checksums"] else None

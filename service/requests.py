@@ -14,7 +14,15 @@ from core.tables.table import READ_FIELD, ReadOptions
 from service.storage.catalog import ID_PATTERN
 
 RowField = Literal[
-    "ids", "labels", "names", "distances", "confidence", "outlier", "probabilities", "roles", "reasons"
+    "ids",
+    "labels",
+    "names",
+    "distances",
+    "confidence",
+    "outlier",
+    "probabilities",
+    "roles",
+    "reasons",
 ]
 
 

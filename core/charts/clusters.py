@@ -28,7 +28,8 @@ _BESIDE = {"type": "text", "align": "left", "dx": 6, "color": MUTED}
 
 def sizes(subject: Subject) -> Spec:
     data = [
-        subject.tag(group.id) | {"rows": group.size, "text": f"{group.size:,} · {percent(group.share)}"}
+        subject.tag(group.id)
+        | {"rows": group.size, "text": f"{group.size:,} · {percent(group.share)}"}
         for group in subject.largest
     ]
     place = {"x": quantity("rows", axis=None), "y": listing("name")}
@@ -57,7 +58,10 @@ def separation(subject: Subject) -> Spec:
         }
         for rank, column in enumerate(ranked[:_MOST_BARS], 1)
     ]
-    place = {"x": quantity("separation", axis=None, scale={"domain": [0, 1]}), "y": listing("column")}
+    place = {
+        "x": quantity("separation", axis=None, scale={"domain": [0, 1]}),
+        "y": listing("column"),
+    }
     colour = listing(
         "use",
         scale={"domain": ["clustered on", "left out"], "range": [ACCENT, "#b4bfd0"]},
@@ -82,14 +86,19 @@ def silhouette(subject: Subject) -> Spec:
     members = sample.places < rows.groups.k
     picked, weights = sample.rows[members], sample.weights[members]
     places, own = np.unique(sample.places[members], return_inverse=True)
-    points = among(rows.points(), picked, metric) if metric == "precomputed" else rows.points(picked)
+    points = (
+        among(rows.points(), picked, metric) if metric == "precomputed" else rows.points(picked)
+    )
     scores = row_scores(Partition(points, own.astype(np.int32), metric), np.arange(len(own)))
     mean, drawn = float(np.average(scores, weights=weights)), {g.id for g in subject.largest}
     outlines, titles, top = [], [], 0.0
     for at, place in enumerate(places.tolist()):
         if (group := subject.groups[place]).id not in drawn - {NOISE}:
             continue
-        height, steps = max(300 * group.size / weights.sum(), 14), np.linspace(0, 1, _OUTLINE_POINTS)
+        height, steps = (
+            max(300 * group.size / weights.sum(), 14),
+            np.linspace(0, 1, _OUTLINE_POINTS),
+        )
         outline = np.quantile(scores[own == at], 1 - steps).round(4).tolist()
         for step, score in zip(steps.tolist(), outline, strict=True):
             outlines.append(subject.tag(group.id) | {"y": top + step * height, "score": score})
@@ -108,7 +117,14 @@ def silhouette(subject: Subject) -> Spec:
         width=round(0.7 * subject.width),
         height=round(top),
         layer=[
-            layer(outlines, area, x=x | {"stack": None}, y=y, color=subject.colour(), tooltip=tooltip("name")),
+            layer(
+                outlines,
+                area,
+                x=x | {"stack": None},
+                y=y,
+                color=subject.colour(),
+                tooltip=tooltip("name"),
+            ),
             layer([{"score": mean}], dashes, x=x),
             layer(titles, name, y=y, text={"field": "text"}),
         ],

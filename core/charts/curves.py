@@ -58,14 +58,18 @@ def _scores(subject: Subject) -> tuple[list[Spec], str]:
     if not ALGORITHMS[algorithm].takes_k or algorithm == "dbscan_kmeans":
         has_means = subject.model.labeller.metric in ALGORITHMS["kmeans"].metrics
         algorithm = "kmeans" if has_means else "kmedoids"
-    given = {name: summary.config[name] for name in SpaceOptions.model_fields if name in summary.config}
+    given = {
+        name: summary.config[name] for name in SpaceOptions.model_fields if name in summary.config
+    }
     options = given | {
         "algorithm": algorithm,
         "params": {name: params[name] for name in _SHAPING_PARAMS if name in params},
         "k_min": max(1, summary.k - _BELOW),
         "k_max": max(_FEWEST_K, summary.k + _ABOVE),
     }
-    advice = select_k(scope.rows_of(table)[0] if scope else table, SelectKOptions.model_validate(options))
+    advice = select_k(
+        scope.rows_of(table)[0] if scope else table, SelectKOptions.model_validate(options)
+    )
     return advice.scores, f"Fits of {algorithm}. The dashes mark this model's k of {summary.k}."
 
 
@@ -76,7 +80,13 @@ def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -
         "k",
         "k",
         scale={"zero": False, "nice": False, "padding": 10, "domain": [min(ks), max(ks)]},
-        axis={"values": ks, "format": "d", "grid": False, "labelOverlap": True},
+        axis={
+            "values": ks,
+            "tickCount": len(ks),
+            "format": "d",
+            "grid": False,
+            "labelOverlap": True,
+        },
     )
     y = quantity("score", title, scale={"zero": name == "inertia"}, axis={"tickCount": 4})
     line = _LINE | {"point": {"color": ACCENT, "size": 45}}
@@ -93,12 +103,16 @@ def k_distance(subject: Subject) -> Spec:
     # Without an eps to mark, the curve's shape is all that counts, and a sample shows that.
     if (eps := params.get("eps")) is None and len(chosen) > _CURVE_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _CURVE_ROWS, replace=False))
-    points = among(rows.points(), chosen, metric) if metric == "precomputed" else rows.points(chosen)
+    points = (
+        among(rows.points(), chosen, metric) if metric == "precomputed" else rows.points(chosen)
+    )
     count = min(len(points), max(2, params.get("min_samples") or usual_min_samples(points, metric)))
     reach = index_of(points, metric).kth_nearest(count, max(1, len(points) // _CURVE_ROWS))
     shares = np.linspace(0, 1, min(len(reach), _CURVE_POINTS))
     curve = np.quantile(in_own_units(reach, metric), shares)
-    data = [{"share": a, "distance": b} for a, b in zip(shares.tolist(), curve.tolist(), strict=True)]
+    data = [
+        {"share": a, "distance": b} for a, b in zip(shares.tolist(), curve.tolist(), strict=True)
+    ]
     # The last few rows would flatten the bend.
     top = min(float(curve[-1]), 3 * float(np.quantile(curve, 0.97))) or float(curve[-1]) or 1.0
     unit = " (km)" if metric == "haversine" else ""

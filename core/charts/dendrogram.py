@@ -27,9 +27,14 @@ def _of_rows(subject: Subject, tree: Spec) -> Spec:
     y = quantity("height", "Height of the merge")
     ends = {"x": x, "x2": {"field": "along_end"}, "y": y, "y2": {"field": "height_end"}}
     inner = [link | subject.tag(link["cluster"]) for link in links if link["cluster"] != NOISE]
-    colour, rule = subject.colour(True, subject.model.summary.clusters), {"type": "rule", "aria": False}
+    colour, rule = (
+        subject.colour(True, subject.model.summary.clusters),
+        {"type": "rule", "aria": False},
+    )
     layers = [
-        layer([link for link in links if link["cluster"] == NOISE], rule | {"color": MUTED}, **ends),
+        layer(
+            [link for link in links if link["cluster"] == NOISE], rule | {"color": MUTED}, **ends
+        ),
         layer(inner, rule | {"strokeWidth": 1.3}, color=colour, tooltip=tooltip("name"), **ends),
     ]
     about = f"The last {len(merges):,} merges."
@@ -48,9 +53,14 @@ def _of_clusters(subject: Subject) -> Spec:
     if metric == "precomputed":
         apart = rows.means(means.T, rows.groups.places)[places][np.triu_indices(len(ids), 1)]
     else:
-        apart = in_own_units(pdist(means, "cityblock" if FORMS[metric] == CITY else "euclidean"), metric)
+        apart = in_own_units(
+            pdist(means, "cityblock" if FORMS[metric] == CITY else "euclidean"), metric
+        )
     links, leaves = _links(linkage(apart, "average", optimal_ordering=True).tolist(), ids)
-    tips = [subject.tag(at) | {"along": along, "height": 0} for at, along in zip(ids, leaves, strict=True)]
+    tips = [
+        subject.tag(at) | {"along": along, "height": 0}
+        for at, along in zip(ids, leaves, strict=True)
+    ]
     unit = " (km)" if metric == "haversine" else ""
     x = quantity("height", f"Distance between clusters{unit}")
     y = quantity("along", axis=None, scale={"domain": [len(ids) - 0.5, -0.5], "nice": False})
@@ -58,7 +68,9 @@ def _of_clusters(subject: Subject) -> Spec:
     name = {"type": "text", "align": "right", "dx": -12, "fontSize": 12}
     layers = [
         layer(links, rule, x=x, x2={"field": "height_end"}, y=y, y2={"field": "along_end"}),
-        layer(tips, {"type": "circle", "size": 140, "opacity": 1}, x=x, y=y, color=subject.colour()),
+        layer(
+            tips, {"type": "circle", "size": 140, "opacity": 1}, x=x, y=y, color=subject.colour()
+        ),
         layer(tips, name, x=x, y=y, text={"field": "name"}),
     ]
     return chart(
@@ -88,7 +100,9 @@ def _links(merges: Merges, leaf_clusters: list[int]) -> tuple[list[Spec], list[f
     for first, second, height, _ in merges:
         one, other = int(first), int(second)
         clusters.append(clusters[one] if clusters[one] == clusters[other] else NOISE)
-        links += [stroke(node, node, heights[node], height, clusters[node]) for node in (one, other)]
+        links += [
+            stroke(node, node, heights[node], height, clusters[node]) for node in (one, other)
+        ]
         links.append(stroke(one, other, height, height, clusters[-1]))
         along.append((along[one] + along[other]) / 2)
         heights.append(height)

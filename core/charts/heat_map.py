@@ -28,7 +28,10 @@ def heat_map(subject: Subject) -> Spec:
     if not lines:
         raise unavailable("No column can be compared across these clusters.")
     # Invisible marks keep two lines apart when their titles were cut to the same text.
-    titles = [title + "\u200b" * [t for t, _ in lines[:at]].count(title) for at, (title, _) in enumerate(lines)]
+    titles = [
+        title + "\u200b" * [t for t, _ in lines[:at]].count(title)
+        for at, (title, _) in enumerate(lines)
+    ]
     data = [
         subject.tag(group.id) | {"column": title, "value": cell[0], "shade": round(cell[1], 3)}
         for title, (_, cells) in zip(titles, lines, strict=True)
@@ -54,7 +57,14 @@ def heat_map(subject: Subject) -> Spec:
         height=26 * len(titles),
         layer=[
             layer(None, tile, x=x, y=y, fill=fill, tooltip=tooltip("name", "column", "value")),
-            layer(None, {"type": "text", "limit": int(step) - 4}, x=x, y=y, text={"field": "value"}, color=ink),
+            layer(
+                None,
+                {"type": "text", "limit": int(step) - 4},
+                x=x,
+                y=y,
+                text={"field": "value"},
+                color=ink,
+            ),
             layer(heads, ring, x=x, color=colour),
             layer(heads, ring | {"size": 220, "fill": "white"}, x=x),
             layer(heads, number, x=x, text={"field": "cluster"}),
@@ -68,17 +78,20 @@ def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
         gaps = [own.difference for own in stats]
         if column.overall.count is None:
             gaps = _among_themselves([own.mean for own in stats], column.overall.mean)
-        yield name, [
-            None if own.mean is None else (_brief(own.mean), gap or 0.0)
-            for own, gap in zip(stats, gaps, strict=True)
-        ]
+        yield (
+            name,
+            [
+                None if own.mean is None else (_brief(own.mean), gap or 0.0)
+                for own, gap in zip(stats, gaps, strict=True)
+            ],
+        )
     elif column.overall.levels:
         yield from _level_lines(name, column.overall.levels, stats)
     elif column.overall.terms:
         for word in dict.fromkeys(own.terms[0].value for own in stats if own.terms):
             found = [next((t for t in own.terms or () if t.value == word), None) for own in stats]
-            cells = [term and _share(term.share, term.share / term.lift) for term in found]
-            yield f"{name}: “{word}”", list(cells)
+            cells = [_share(t.share, t.share / t.lift) if t else None for t in found]
+            yield f"{name}: “{word}”", cells
     elif any(own.mode is not None for own in stats):
         yield name, [None if own.mode is None else (shown(own.mode, 16), 0.0) for own in stats]
 
@@ -108,7 +121,7 @@ def _brief(mean: float | str) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if size <= abs(mean) < 1000 * size:
             return f"{mean / size:.3g}{suffix}"
-    return shown(mean) if abs(mean) >= 100 and abs(mean) >= 1000 else f"{mean + 0.0:.3g}"
+    return shown(mean) if abs(mean) >= 1000 else f"{mean + 0.0:.3g}"
 
 
 def _among_themselves(means: list[float | str | None], usual: object) -> list[float | None]:

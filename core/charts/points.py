@@ -92,7 +92,9 @@ def geojson(subject: Subject) -> Spec:
         }
 
     labels, ids = subject.rows.assignment.labels[rows].tolist(), subject.rows.ids(rows)
-    features = [feature(at, own, kind="center", size=groups[own].size) for own, at in centres.items()]
+    features = [
+        feature(at, own, kind="center", size=groups[own].size) for own, at in centres.items()
+    ]
     for at, (row, point) in enumerate(zip(rows.tolist(), points.tolist(), strict=True)):
         features.append(feature(point, labels[at], kind="row", index=row, id=ids and ids[at]))
     sampled = subject.rows.table.n_rows > _FEATURES

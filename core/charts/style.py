@@ -146,7 +146,10 @@ def tooltip(*fields: str) -> list[Spec]:
 
 
 def layer(data: list[Spec] | None, mark: Spec, **encoding: Any) -> Spec:
-    return ({} if data is None else {"data": {"values": data}}) | {"mark": mark, "encoding": encoding}
+    return ({} if data is None else {"data": {"values": data}}) | {
+        "mark": mark,
+        "encoding": encoding,
+    }
 
 
 def unavailable(cause: str) -> InvalidError:

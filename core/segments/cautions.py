@@ -12,11 +12,15 @@ _COPIED_SHARE = 0.98
 _ENOUGH_ROWS = 30
 
 
-def cautions(used: list[Column], labels: Labels, sizes: Array) -> list[Notice]:
+def cautions(
+    used: list[Column], labels: Labels, sizes: Array, ids: Array | None = None
+) -> list[Notice]:
+    """`ids` are the clusters' public ids, where those are not their labels."""
     notices: list[Notice] = []
     if not len(sizes):
         return notices
     if len(tiny := np.flatnonzero(are_tiny(sizes))):
+        tiny = tiny if ids is None else np.asarray(ids)[tiny]
         message = (
             f"Cluster {', '.join(map(str, tiny[:10]))} holds under 1% of the rows. It may be a few "
             "outliers: look at its members, or set them apart with `preprocessing.outliers`."

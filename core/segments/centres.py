@@ -10,14 +10,15 @@ from core.arrays import Floats, Labels, or_none, weights_of
 from core.kernels.columns import add_by_label, read_only
 from core.kernels.pool import run_each
 from core.preprocessing.sources import on_the_sphere
+from core.segments.groups import Groups, Sample
+from core.segments.terms import Terms
+from core.segments.traits import Standing, Trait, level_trait, number_traits
+from core.segments.wording import as_flag, shown
 from core.tables.columns import Column
 from core.tables.dates import as_iso
 
-
-class Trait(NamedTuple):
-    strength: float
-    """How far the cluster lies from the whole table, in standard deviations."""
-    text: str
+_RANKED_ROWS, _READ_TEXTS, _ROWS_EACH = 2000, 10_000, 30
+_CENTRE_TERMS, _NAME_TERMS = 5, 3
 
 
 class Described(NamedTuple):
@@ -26,24 +27,46 @@ class Described(NamedTuple):
     name: str
     centres: list[Any]
     traits: list[Trait]
+    standing: Standing | None = None
 
 
 def describe(used: list[Column], labels: Labels, weights: Floats, k: int) -> list[Described]:
     longitudes = [column for column in used if column.type == "longitude"]
     latitudes = [column for column in used if column.type == "latitude"]
-    members = _Members(labels, weights, k)
+    if not used:
+        return []
+    groups = Groups(labels, range(k))
+    sample = groups.sample(max(_RANKED_ROWS, _ROWS_EACH * k))
+    if len(weights):
+        sample = sample._replace(weights=sample.weights * weights[sample.rows])
+    members = _Members(labels, weights, k, sample)
     others = [c for c in used if c.type in ("number", "date", "category", "vector")]
     described = run_each(members.describe, others, 32 * len(labels) * len(others))
     for north, east in zip(latitudes, longitudes, strict=True):
         described += members.places(north, east)
+    described += [_topics(column, groups) for column in used if column.type == "text"]
     order = {column.name: place for place, column in enumerate(used)}
     return sorted(described, key=lambda column: order[column.name])
+
+
+def _topics(column: Column, groups: Groups) -> Described:
+    """A text's centre is the words that mark the cluster."""
+    assert column.texts is not None
+    sample = groups.sample(max(_READ_TEXTS, _ROWS_EACH * groups.k))
+    terms = Terms(column.texts, sample, groups.k + 1)
+    marks = [
+        [terms.words[term] for term in terms.marking(place, _CENTRE_TERMS)]
+        for place in range(groups.k)
+    ]
+    topics = [", ".join(words[:_NAME_TERMS]) for words in marks]
+    return Described(column.name, marks, [Trait(0.9 * bool(text), text, text) for text in topics])
 
 
 class _Members(NamedTuple):
     labels: Labels
     weights: Floats
     k: int
+    sample: Sample
 
     def means(self, values: Floats, origin: float = 0.0) -> Floats:
         sums = np.zeros((self.k, 2))
@@ -58,16 +81,14 @@ class _Members(NamedTuple):
             means = np.array([self.means(values) for values in column.values.T]).T
             return Described(column.name, [_plain(mean) for mean in means], [])
         means = self.means(column.values, column.extent.least)
-        gaps = np.nan_to_num((means - column.extent.mean) / max(column.extent.deviation, 1e-300))
-        words = ("late", "early") if column.type == "date" else ("high", "low")
-        traits = [Trait(abs(gap), f"{words[gap < 0]} {column.name}") for gap in gaps.tolist()]
+        centres = _plain(means)
         if column.type == "date":
-            return Described(column.name, [day and as_iso(day) for day in _plain(means)], traits)
-        return Described(column.name, _plain(means), traits)
+            centres = [None if day is None else as_iso(day) for day in centres]
+        return Described(column.name, centres, *number_traits(column, means, self.sample, self.k))
 
     def _modes(self, column: Column) -> Described:
         assert column.levels is not None
-        codes, keys, labels, counts = column.levels
+        codes, keys, labels, _ = column.levels
         rows = (codes >= 0) & (self.labels >= 0)
         pairs = self.labels[rows].astype(np.int64) * len(keys) + codes[rows]
         weights = or_none(weights_of(self.weights, rows))
@@ -77,29 +98,46 @@ class _Members(NamedTuple):
             present = np.arange(self.k * len(keys))
         totals = np.bincount(pairs, weights, len(present))
         bounds = np.searchsorted(present, np.arange(self.k + 1) * len(keys))
+        everywhere = np.bincount(codes + 1, or_none(self.weights), len(keys) + 1)[1:]
+        is_flag = set(map(as_flag, labels[:3])) == {True, False}
         modes: list[Any] = []
         traits = []
         for start, stop in pairwise(bounds):
             if not totals[start:stop].any():
                 modes.append(None)
-                traits.append(Trait(0.0, ""))
+                traits.append(Trait(0.0))
                 continue
             top = start + totals[start:stop].argmax()
-            code, share = present[top] % len(keys), totals[top] / totals[start:stop].sum()
-            usual = counts[code] / sum(counts)
-            strength = (share - usual) / (usual * (1 - usual)) ** 0.5 if share > 0.5 else 0.0
+            code, size = present[top] % len(keys), totals[start:stop].sum()
+            rest = everywhere.sum() - size
+            elsewhere = (everywhere[code] - totals[top]) / rest if rest > 1e-9 * size else 1.0
+            level = (
+                ("yes" if as_flag(labels[code]) else "no") if is_flag else shown(labels[code], 28)
+            )
             modes.append(labels[code])
-            traits.append(Trait(float(strength), f"{column.name} {labels[code]}"))
+            traits.append(level_trait(level, totals[top] / size, elsewhere))
         return Described(column.name, modes, traits)
 
     def places(self, north: Column, east: Column) -> Iterator[Described]:
         x, y, z = (self.means(values) for values in on_the_sphere(north.values, east.values))
         latitudes, longitudes = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-        spots = [f"near {a:.2f}, {b:.2f}" for a, b in zip(latitudes, longitudes, strict=True)]
-        yield Described(
-            north.name, _plain(latitudes), [Trait(0.5 * ("nan" not in s), s) for s in spots]
-        )
+        spots = _spots(latitudes, longitudes)
+        yield Described(north.name, _plain(latitudes), [Trait(0.7 * bool(s), s, s) for s in spots])
         yield Described(east.name, _plain(longitudes), [])
+
+
+def _spots(latitudes: Floats, longitudes: Floats) -> list[str]:
+    """With as many decimals as tell them apart, and enough to find each on a map."""
+    known = ~np.isnan(latitudes)
+    fewest = 1 if known.any() and np.ptp(latitudes[known]) > 2 else 2
+    for digits in range(fewest, 6):
+        spots = [
+            f"near {abs(a):.{digits}f}°{'NS'[a < 0]} {abs(b):.{digits}f}°{'EW'[b < 0]}" * (a == a)
+            for a, b in zip(latitudes.tolist(), longitudes.tolist(), strict=True)
+        ]
+        if len(set(spots) - {""}) == known.sum():
+            break
+    return spots
 
 
 def _plain(values: Floats) -> list[Any]:

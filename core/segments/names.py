@@ -1,39 +1,102 @@
-"""A short name for each cluster, from its strongest traits."""
+"""A short name for each cluster: its main trait, and what tells it from others with that."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
+import numpy as np
+
+from core.arrays import Floats
 from core.segments.centres import Described
+from core.segments.rfm_names import rfm_names
+from core.segments.wording import short_names
 
-_NOTABLE = 0.3
-_USUAL_TRAITS, _MOST_TRAITS = 2, 4
+_NOTABLE, _STILL_ALIKE, _TELLING = 0.25, 0.7, 0.3
+_CANDIDATES, _RIVALS, _USUAL_TRAITS, _MOST_PARTS, _LONG = 12, 60, 2, 3, 48
+_LEAST_RANK_GAP = 0.08
+_COMPARED = {"high": "higher", "low": "lower", "late": "later", "early": "earlier"}
 
 
 def name_clusters(described: list[Described], shares: list[float]) -> list[str]:
-    """Names are distinct: a shared one takes more traits, and at last the cluster's number."""
-    k = len(shares)
-    traits = [
-        sorted((c.traits[cluster] for c in described if c.traits), reverse=True)[:_MOST_TRAITS]
-        for cluster in range(k)
-    ]
-    # A large cluster lies near the table's mean, since it makes up most of it.
-    bars = [_NOTABLE * max(1 - share, 0.1) for share in shares]
-    texts = [
-        [trait.text for trait in own if trait.strength > bar]
-        for own, bar in zip(traits, bars, strict=True)
-    ]
-    plain = "typical rows" if any(column.traits for column in described) else "cluster"
-    names = [""] * k
-    for length in range(_USUAL_TRAITS, _MOST_TRAITS + 1):
-        uses = Counter(names)
-        for cluster, name in enumerate(names):
-            if not name or uses[name] > 1:
-                names[cluster] = ", ".join(texts[cluster][:length]) or plain
-    uses = Counter(names)
-    numbered = (f"{name} ({at})" if uses[name] > 1 else name for at, name in enumerate(names))
-    return [_capitalised(name) for name in numbered]
+    """Names are distinct: a shared one gains a comparison, and at last a number."""
+    namer = _Namer(described, len(shares))
+    usual = rfm_names(namer.standings, len(described)) if len(shares) > 1 else None
+    parts = [[name] for name in usual] if usual else list(map(namer.parts, range(len(shares))))
+    for _ in range(2):
+        twins = defaultdict(list)
+        for cluster, own in enumerate(parts):
+            twins[frozenset(own)].append(cluster)
+        for clusters in twins.values():
+            namer.tell_apart(clusters, parts)
+    plain = "Typical" if namer.columns else "Cluster"
+    names = [namer.capitalised(", ".join(own)) or plain for own in parts]
+    if len(names) == 1 and names[0] == plain:
+        return ["All rows"]
+    uses, seen = Counter(names), Counter[str]()
+    for cluster, name in enumerate(names):
+        seen[name] += 1
+        if name == "Cluster":
+            names[cluster] = f"Cluster {_letters(cluster)}"
+        elif uses[name] > 1:
+            names[cluster] = f"{name} ({_letters(seen[name] - 1)})"
+    return names
 
 
-def _capitalised(name: str) -> str:
-    """Only our own words: a column's name keeps its case."""
-    ours = name.startswith(("high ", "low ", "late ", "early ", "near ", "typical ", "cluster"))
-    return name[0].upper() + name[1:] if ours else name
+def _letters(number: int) -> str:
+    """A, B and so on, since a number would be taken for the cluster's id."""
+    return (_letters(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
+
+
+class _Namer:
+    def __init__(self, described: list[Described], k: int) -> None:
+        self.columns = [column for column in described if column.traits]
+        self.standings = [column.standing for column in described if column.standing]
+        self.titles = short_names([column.name for column in described])
+        self.strengths = np.array(
+            [[trait.strength for trait in column.traits] for column in self.columns]
+        ).reshape(len(self.columns), k)
+
+    def parts(self, cluster: int) -> list[str]:
+        strengths = self.strengths[:, cluster]
+        ranked = np.argsort(-strengths, kind="stable")[:_CANDIDATES].tolist()
+        fits = {at: self._fits(at, cluster) for at in ranked if strengths[at] > _NOTABLE}
+        rivals, parts = np.arange(min(self.strengths.shape[1], _RIVALS)) != cluster, list[str]()
+        while fits and len(parts) < _MOST_PARTS:
+            telling = {at: rivals @ (1 - fit) / max(rivals.sum(), 0.3) for at, fit in fits.items()}
+            best = max(fits, key=lambda at: strengths[at] * (1 + len(parts) * 1.5 * telling[at]))
+            column = self.columns[best]
+            parts.append(column.traits[cluster].pattern.format(self.titles[column.name]))
+            needed = rivals.max(initial=0) > _STILL_ALIKE and telling[best] > _TELLING
+            if len(parts) > _USUAL_TRAITS and not needed:
+                return parts[:-1]
+            if len(parts) > 1 and len(", ".join(parts)) > _LONG * (1.4 if needed else 1.15):
+                return parts[:-1]
+            rivals = rivals * fits.pop(best)
+        return parts
+
+    def _fits(self, column: int, cluster: int) -> Floats:
+        """How true the cluster's trait is of each of the first clusters, from 0 to 1."""
+        traits = self.columns[column].traits
+        same = [other.side == traits[cluster].side for other in traits[:_RIVALS]]
+        ratios = self.strengths[column, :_RIVALS] / traits[cluster].strength
+        return np.asarray(np.clip(1.3 * ratios, 0, 1) * same)
+
+    def tell_apart(self, clusters: list[int], parts: list[list[str]]) -> None:
+        """Mark the two ends of the column in which clusters of one name differ most."""
+        if len(clusters) < 2 or not self.standings or len(parts[clusters[0]]) > _MOST_PARTS:
+            return
+        standing = max(self.standings, key=lambda own: np.ptp(own.ranks[clusters]))
+        ranks = standing.ranks[clusters]
+        if np.ptp(ranks) < _LEAST_RANK_GAP:
+            return
+        up, down = ("late", "early") if standing.is_time else ("high", "low")
+        ends = [(clusters[ranks.argmax()], up), (clusters[ranks.argmin()], down)]
+        title = self.titles[standing.column.name]
+        for cluster, word in ends:
+            if (said := f"{word} {title}") in parts[cluster]:
+                parts[cluster][parts[cluster].index(said)] = f"very {said}"
+                return
+        for cluster, word in ends:
+            parts[cluster].append(f"{_COMPARED[word]} {title}")
+
+    def capitalised(self, name: str) -> str:
+        """A column's name keeps its case."""
+        return name if name.split(":")[0] in self.titles.values() else name[:1].upper() + name[1:]

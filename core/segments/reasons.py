@@ -3,7 +3,6 @@
 The distance that decides is a sum over columns, so the gap between two distances is one too.
 """
 
-
 from math import isfinite
 from typing import Any
 
@@ -72,10 +71,14 @@ def _reasons(teller: "Teller", rows: Array, points: Floats, ids: Array) -> list[
     ]
 
 
-def _by_given_distances(teller: "Teller", apart: Floats, ids: Array, rivals: Rivals) -> list[Reason]:
+def _by_given_distances(
+    teller: "Teller", apart: Floats, ids: Array, rivals: Rivals
+) -> list[Reason]:
     names, reasons = teller.model.plan.names, []
     others = teller.model.labeller.ids[rivals.labels].tolist()
-    for distances, own, other, near, far in zip(apart, ids.tolist(), others, *rivals[1:], strict=True):
+    for distances, own, other, near, far in zip(
+        apart, ids.tolist(), others, *rivals[1:], strict=True
+    ):
         sides = {own: near, other: far}
         sides.pop(NOISE, None)
         parts = [

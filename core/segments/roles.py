@@ -33,7 +33,8 @@ _MONEY = _pattern(
     "金额 金額 总额 消费额 销售额 売上",
 )
 _PER_SOMETHING = _pattern(
-    "avg average mean median per$ rate$ ratio share pct percent score$ max min$ medi[oa]$ moyen basket",
+    """avg average mean median per$ rate$ ratio share pct percent score$ max min$ medi[oa]$ moyen
+    basket""",
     "平均 人均 率",
 )
 _SINCE_THE_START = _pattern("first sign_?up regist join birth created tenure open", "首次 注册")
@@ -50,7 +51,9 @@ def role_of(name: str) -> Role | None:
     if _PER_SOMETHING.search(text.removesuffix(" score")):
         return None
     counts = _FREQUENCY.search(text)
-    if _MONEY.search(text) and not (counts and counts[0] in ("count", "num", "number", "n", "freq")):
+    if _MONEY.search(text) and not (
+        counts and counts[0] in ("count", "num", "number", "n", "freq")
+    ):
         return "money"
     return "frequency" if counts else None
 

@@ -62,7 +62,9 @@ class _Range(NamedTuple):
         for op, end in ((">=", self.low), ("<=", self.high)):
             if np.isfinite(end):
                 value = as_iso(end) if self.column.type == "date" else end
-                yield Condition.model_validate({"column": self.column.name, "op": op, "value": value})
+                yield Condition.model_validate(
+                    {"column": self.column.name, "op": op, "value": value}
+                )
 
     def text(self) -> str:
         name, spell = cut(self.column.name, 60), as_iso if self.column.type == "date" else exact
@@ -89,7 +91,9 @@ class _Among(NamedTuple):
     def conditions(self) -> Iterator[Condition]:
         assert self.column.levels is not None
         levels = [self.column.levels.labels[code] for code in self.codes]
-        yield Condition(column=self.column.name, op="not in" if self.negated else "in", value=levels)
+        yield Condition(
+            column=self.column.name, op="not in" if self.negated else "in", value=levels
+        )
 
     def text(self) -> str:
         levels = joined([cut(level) for level in next(self.conditions()).value], "or")

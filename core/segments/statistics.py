@@ -56,8 +56,10 @@ def _words(terms: Terms, chosen: list[int], counts: Floats, places: int | slice)
 class _Counts:
     def __init__(self, column: Column, weights: Floats) -> None:
         texts = column.texts
-        self.absent = (
-            np.isnan(column.values).any(axis=1) if texts is None else texts.is_null().to_numpy()
+        self.absent: Array = (
+            np.asarray(np.isnan(column.values).any(axis=1))
+            if texts is None
+            else texts.is_null().to_numpy()
         )
 
     def stats(self, rows: Array | slice) -> Stats:
@@ -129,7 +131,9 @@ class _Numbers:
             east = np.average(np.exp(1j * np.radians(values)), weights=_usable(weights))
             spread["mean"] = float(np.degrees(np.angle(east)))
         if self.column.type == "number":
-            found |= {"total": total} | ({"share_of_total": total / self.total} if self.adds_up else {})
+            found |= {"total": total} | (
+                {"share_of_total": total / self.total} if self.adds_up else {}
+            )
         return Stats(**found | spread)
 
     def _date(self, day: float) -> str:

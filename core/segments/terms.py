@@ -45,7 +45,7 @@ class Terms:
         self._sample, weights = sample, sample.weights * some.is_not_null().to_numpy()
         owners = weights, (sample.places, np.arange(len(found)))
         self.counts = sparse.csr_array(owners, (groups, len(found))) @ self.held
-        self.sizes: Floats = np.bincount(sample.places, weights, groups)
+        self.sizes: Array = np.bincount(sample.places, weights, groups)
         self.totals: Floats = self.counts.sum(axis=0)
 
     def counts_in(self, place: int) -> Floats:

@@ -82,7 +82,7 @@ def _by_density(mixture: Mixture, points: Floats, kept: Array) -> Floats:
     blocks = run_blocks(
         lambda a, b: large.expect(points[a:b])[2], len(points), 16 * large.factors.size, BLOCK_ROWS
     )
-    return np.sqrt(2 * np.maximum(large.log_peaks.max() - np.concatenate(blocks), 0))
+    return np.asarray(np.sqrt(2 * np.maximum(large.log_peaks.max() - np.concatenate(blocks), 0)))
 
 
 def _reasons(rows: FittedRows, top: Array, gaps: Floats, near: Array) -> list[Reason | None]:

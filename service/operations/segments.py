@@ -93,7 +93,13 @@ def outliers(
 
 
 def plot(
-    store: Store, name: str, kind: Kind, form: Format, columns: list[str], width: int, method: Method
+    store: Store,
+    name: str,
+    kind: Kind,
+    form: Format,
+    columns: list[str],
+    width: int,
+    method: Method,
 ) -> Reply:
     stored = store.model(name)
     if form == "geojson" and kind != "map":

@@ -114,7 +114,7 @@ def plot(
     spec = geojson(subject) if form == "geojson" else kinds.DRAW[kind](subject)
     if form == "svg":
         return Reply(render.as_svg(spec).encode(), MEDIA_TYPES[form], _INERT)
-    content = render.as_png(spec) if form == "png" else orjson.dumps(spec)
+    content = render.as_png(spec) if form == "png" else orjson.dumps(spec, default=float)
     return Reply(content, MEDIA_TYPES.get(form, "application/json"))
 
 

@@ -1,7 +1,5 @@
 """The commands that work on tables and models, here or against a server."""
 
-import argparse
+from service.commands.arguments import add_commands
 
-
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Each sets `run`, which takes the parsed arguments."""
+__all__ = ["add_commands"]

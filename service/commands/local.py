@@ -1,0 +1,78 @@
+"""Stands in for a server: the client's requests go straight to the operations."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+import httpx
+from pydantic import BaseModel
+
+from core.kernels.pool import set_thread_count
+from core.progress import Listener, reporting_to
+from core.warmup import is_compiled
+from service.commands import terminal
+from service.decoding import Upload
+from service.operations import aliases, evaluation, models, predictions
+from service.replies import Reply, as_reply
+from service.settings import Settings
+from service.storage.store import Store
+
+_SPOOLED_BYTES = 8 << 20
+
+
+class LocalTransport(httpx.BaseTransport):
+    def __init__(self, settings: Settings, listener: Listener) -> None:
+        if settings.threads:
+            set_thread_count(settings.threads)
+        self._store, self._listener = Store.of(settings), listener
+        self._max_bytes = settings.max_body_bytes
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if request.method == "POST" and not is_compiled():
+            terminal.note("First run: compiling the kernels for this CPU, once.")
+        with reporting_to(self._listener), self._upload(request) as upload:
+            reply = as_reply(self._operate(request, upload))
+        headers = {"Content-Type": reply.media_type, **reply.headers}
+        return httpx.Response(200, headers=headers, content=reply.chunks())
+
+    def close(self) -> None:
+        self._store.catalog.engine.dispose()
+
+    @contextmanager
+    def _upload(self, request: httpx.Request) -> Iterator[Upload]:
+        kind, query = request.headers.get("content-type", ""), request.url.query.decode()
+        if int(request.headers.get("content-length", 0)) < _SPOOLED_BYTES:
+            yield Upload(request.read(), kind, query, self._max_bytes)
+            return
+        assert isinstance(request.stream, httpx.SyncByteStream)
+        with tempfile.TemporaryFile() as file:
+            file.writelines(request.stream)
+            file.flush()
+            yield Upload(b"", kind, query, self._max_bytes, file)
+
+    def _operate(self, request: httpx.Request, upload: Upload) -> BaseModel | Reply:
+        store, query, accept = self._store, request.url.params, request.headers["accept"]
+        steps = request.url.raw_path.decode().partition("?")[0].split("/")[1:]
+        match request.method, *map(unquote, steps):
+            case "POST", "fit":
+                return models.fit_model(store, upload)
+            case "POST", "predict":
+                return predictions.predict_rows(store, upload, accept)
+            case "POST", "evaluate":
+                return evaluation.evaluate(store, upload)
+            case "POST", "select-k":
+                return evaluation.advise_k(store, upload)
+            case "GET", "aliases":
+                return aliases.list_aliases(store, int(query["limit"]), query.get("cursor"))
+            case "GET", "models":
+                return models.list_models(store, int(query["limit"]), query.get("cursor"))
+            case "GET", "models", name:
+                return models.get_model(store, name)
+            case "GET", "models", name, "assignments":
+                kept = query.get_list("keep_columns")
+                return predictions.assignments(store, name, None, kept, accept)
+            case "DELETE", "models", name:
+                models.delete_model(store, name)
+                return Reply(b"")
+        raise LookupError(f"No command sends {request.method} {request.url.path}.")

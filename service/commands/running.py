@@ -1,0 +1,88 @@
+"""From a command's arguments to its exit code."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import covey_client
+from covey_client import Client
+from covey_client.progress import Listener
+from pydantic import ValidationError
+
+from core.errors import CoveyError, UnavailableError
+from service.commands import actions, terminal
+from service.errors import DamagedError
+
+REFUSED, MISUSED, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+
+
+def run(arguments: Namespace) -> int:
+    action = getattr(actions, arguments.command.replace("-", "_"))
+    try:
+        with terminal.progress() as listener, _client(arguments, listener) as client:
+            outcome = action(client, arguments)
+        if arguments.json:
+            print(json.dumps(outcome.answer, default=lambda a: a.model_dump(exclude_unset=True)))
+        else:
+            outcome.show()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        terminal.note("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (CoveyError, covey_client.CoveyError, OSError, actions.UsageError) as error:
+        status, code, detail = _explained(error)
+        if arguments.json:
+            print(json.dumps({"code": code, "detail": detail}), file=sys.stderr)
+        else:
+            terminal.error(detail.replace("`GET /models`", "`covey models`"))
+        return status
+    return 0
+
+
+@contextmanager
+def _client(arguments: Namespace, listener: Listener) -> Iterator[Client]:
+    url = None if arguments.data_dir else arguments.url or os.environ.get("COVEY_URL")
+    if url:
+        with actions.as_misuse():
+            client = Client(url, progress=listener)
+        with client:
+            yield client
+        return
+    # As in the service: BLAS's own threads would make sums depend on their number.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from service.commands.local import LocalTransport
+    from service.settings import Settings
+
+    try:
+        settings = Settings(**({"data_dir": arguments.data_dir} if arguments.data_dir else {}))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise actions.UsageError(f"COVEY_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
+    transport = LocalTransport(settings, listener)
+    with Client("http://local", transport=transport, trust_env=False) as client:
+        yield client
+
+
+def _explained(error: Exception) -> tuple[int, str, str]:
+    if isinstance(error, covey_client.AccessError):
+        return REFUSED, error.code, f"{error.detail} This command takes its key from COVEY_API_KEY."
+    if isinstance(error, CoveyError | covey_client.APIError):
+        faults = (DamagedError, UnavailableError, covey_client.ServerError, covey_client.BusyError)
+        is_fault = isinstance(error, faults) or error.code == "unexpected_answer"
+        return FAILED if is_fault else REFUSED, error.code, error.detail
+    if isinstance(error, covey_client.JobCancelledError):
+        return FAILED, "cancelled", str(error)
+    if isinstance(error, covey_client.CoveyError):
+        return FAILED, "unreachable", str(error)
+    if isinstance(error, OSError) and error.filename:
+        return MISUSED, "unusable_file", f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError):
+        return FAILED, "system_error", f"{error}."
+    return MISUSED, "usage", str(error)

@@ -3,15 +3,19 @@
 import io
 import math
 from collections.abc import Callable
+from tokenize import TokenError
 
 import numpy as np
 import polars as pl
 from numpy.lib import format as npy
 
-from core.errors import InvalidError, UnreadableError
+from core.arrays import Array
+from core.errors import InvalidError, UnreadableError, quoted
 from core.kernels.pool import run_blocks
 from core.tables.table import Table, as_series, check_width, table_of
 
+# Room for the names of as many columns as a table can have.
+_MOST_HEADER_BYTES = 1 << 20
 _FRAME_READERS: dict[str, Callable[[io.BytesIO], pl.DataFrame]] = {
     "parquet": pl.read_parquet,
     "arrow": pl.read_ipc,
@@ -45,25 +49,21 @@ def _simplified(cells: pl.Series) -> pl.Series:
 
 
 def read_npy(content: bytes) -> Table:
-    stream = io.BytesIO(content)
     try:
-        old = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        shape, by_column, dtype = read_header(stream)
-        flat = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
-        array = flat.reshape(shape, order="F" if by_column else "C")
-    except (ValueError, SyntaxError, OverflowError) as error:
+        array = _npy_array(content)
+    except (ValueError, SyntaxError, OverflowError, TokenError) as error:
         raise _damaged("npy", error) from None
+    dtype = array.dtype
     fields = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
-    if any(field.kind not in "biufU" for field in fields) or not 1 <= array.ndim <= 2 - bool(
-        dtype.names
+    kinds, most_axes = ("biufUM", 1) if dtype.names else ("biufU", 2)
+    if not 1 <= array.ndim <= most_axes or any(
+        field.kind not in kinds or not field.itemsize for field in fields
     ):
-        detail = (
-            f"The .npy array has shape {shape} and type {dtype}. Send rows by columns of numbers."
-        )
-        raise InvalidError("invalid_table", detail)
+        detail = f"The .npy array has shape {array.shape} and type {quoted(dtype)}."
+        raise InvalidError("invalid_table", f"{detail} Send rows by columns of numbers.")
     if dtype.names:
-        return table_of(dtype.names, [as_series(array[n].tolist()) for n in dtype.names], "npy")
+        check_width(len(dtype.names))
+        return table_of(dtype.names, [_field(array[name]) for name in dtype.names], "npy")
     rows = array[:, None] if array.ndim == 1 else array
     check_width(rows.shape[1])
     columns = np.empty(
@@ -75,6 +75,29 @@ def read_npy(content: bytes) -> Table:
 
     run_blocks(transpose, len(rows), 16 * len(columns), max(64, 65_536 // max(1, len(columns))))
     return table_of(None, [pl.Series(column) for column in columns], "npy")
+
+
+def _npy_array(content: bytes) -> Array:
+    """A view of the content. numpy's own reader would first allocate what the header claims."""
+    stream = io.BytesIO(content)
+    major, _ = npy.read_magic(stream)
+    read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+    shape, by_column, dtype = read_header(stream, max_header_size=_MOST_HEADER_BYTES)
+    if major == 3 and dtype.names:  # It differs from version 2 only in being UTF-8.
+        dtype.names = tuple(name.encode("latin-1").decode() for name in dtype.names)
+    flat = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
+    return flat.reshape(shape, order="F" if by_column else "C")
+
+
+def _field(values: Array) -> pl.Series:
+    kind = values.dtype.kind
+    if kind == "U":
+        try:
+            return pl.Series(values.tolist(), dtype=pl.String).replace("", None)
+        except (UnicodeError, SystemError) as error:
+            raise _damaged("npy", error) from None
+    native = {"f": "f8", "M": "M8[us]"}.get(kind, values.dtype.newbyteorder("="))
+    return pl.Series(values.astype(native), nan_to_null=True)
 
 
 def _damaged(source: str, error: BaseException) -> UnreadableError:

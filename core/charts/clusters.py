@@ -20,7 +20,7 @@ from core.evaluation.partition import Partition, among
 from core.evaluation.silhouette import row_scores
 from core.segments.wording import cut, percent
 
-_MOST_BARS = 25
+_MOST_BARS = 20
 _SCORED_ROWS, _OUTLINE_POINTS = 20_000, 60
 _BAR = {"type": "bar", "cornerRadiusEnd": 3, "height": {"band": 0.72}}
 _BESIDE = {"type": "text", "align": "left", "dx": 6, "color": MUTED}

@@ -8,8 +8,9 @@ from core.arrays import NOISE
 from core.charts.style import MUTED, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import FORMS, in_own_units
 from core.kernels.forms import CITY
+from core.segments.wording import cut
 
-_SAMPLE_ROWS, _LEAF_ROW = 20_000, 24
+_SAMPLE_ROWS, _LEAF_ROW, _NAME_WIDTH = 20_000, 24, 10
 
 Merges = list[list[float]]
 """SciPy's layout: two nodes, a height and a size."""
@@ -22,7 +23,7 @@ def dendrogram(subject: Subject) -> Spec:
 
 def _of_rows(subject: Subject, tree: Spec) -> Spec:
     merges, k = tree["linkage"], subject.model.summary.k
-    links, _ = _links(merges, tree["leaf_clusters"])
+    links, leaves = _links(merges, tree["leaf_clusters"])
     x = quantity("along", axis=None, scale={"nice": False, "zero": False, "padding": 4})
     y = quantity("height", "Height of the merge")
     ends = {"x": x, "x2": {"field": "along_end"}, "y": y, "y2": {"field": "height_end"}}
@@ -37,12 +38,26 @@ def _of_rows(subject: Subject, tree: Spec) -> Spec:
         ),
         layer(inner, rule | {"strokeWidth": 1.3}, color=colour, tooltip=tooltip("name"), **ends),
     ]
+    if names := _row_names(subject, len(leaves)):
+        tips = [
+            {"along": at, "height": 0, "row": name} for at, name in zip(leaves, names, strict=True)
+        ]
+        below = {"type": "text", "angle": 270, "align": "right", "dx": -6, "fontSize": 10}
+        layers.append(layer(tips, below, x=x, y=y, text={"field": "row"}))
     about = f"The last {len(merges):,} merges."
     if 1 < k <= len(merges):
         level = [{"height": (merges[-k][2] + merges[1 - k][2]) / 2}]
         layers.append(layer(level, {"type": "rule", "strokeDash": [4, 4]}, y=y))
         about += f" The dashes cut the tree into {k} clusters."
     return chart("Dendrogram", about, layer=layers, width=subject.width, height=subject.width // 2)
+
+
+def _row_names(subject: Subject, leaves: int) -> list[str]:
+    """Where each leaf is one row, and there is room."""
+    rows = subject.stored_rows if subject.names_rows else None
+    if rows is None or not leaves == rows.table.n_rows <= subject.width / _NAME_WIDTH:
+        return []
+    return [cut(name, 20) for name in rows.ids(np.arange(leaves)) or range(1, leaves + 1)]
 
 
 def _of_clusters(subject: Subject) -> Spec:

@@ -68,14 +68,17 @@ def _boxes(
         if column.type == "date":
             axis = {"tickCount": 4, "format": "%Y-%m-%d"}
             return {"field": field, "type": "temporal", "title": None, "axis": axis}
-        return quantity(field, scale={"zero": False}, axis={"tickCount": 5})
+        return quantity(
+            field, scale={"zero": False, "nice": False, "padding": 10}, axis={"tickCount": 5}
+        )
 
     tips, y = tooltip("name", "min", "q1", "median", "q3", "max"), shared["y"]
     bar = {"type": "bar", "height": 13, "cornerRadius": 2}
     dashes = {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}
-    tick = {"type": "tick", "color": INK, "thickness": 2, "size": 15, "opacity": 1}
+    tick = {"type": "tick", "color": INK, "thickness": 2, "size": 13, "opacity": 1}
     layers = [
         layer([{"median": column.overall.median}], dashes, x=along("median")),
+        layer(None, {"type": "circle", "size": 150, "opacity": 1}, x=along("median"), **shared),
         layer(None, {"type": "rule"}, x=along("low"), x2={"field": "high"}, **shared),
         layer(None, bar, x=along("q1"), x2={"field": "q3"}, tooltip=tips, **shared),
         layer(None, tick, x=along("median"), y=y),

@@ -12,7 +12,8 @@ Cell = tuple[str, float] | None
 """Its text, and its shade in standard deviations."""
 Line = tuple[str, list[Cell]]
 
-_MOST_LINES, _LEVELS_EACH = 30, 3
+_USUAL_LINES, _MOST_LINES, _LEVELS_EACH = 20, 100, 3
+_WHOLE = "All rows"
 # Purple to orange-brown, through white: no cluster has these, and no colour blindness joins them.
 _SHADES = ["#5e4fa2", "#b9b3d9", "#f7f7f7", "#f6c083", "#b85c0a"]
 
@@ -23,8 +24,8 @@ def heat_map(subject: Subject) -> Spec:
     lines = [
         line
         for column in profile.columns
-        for line in _lines(column, [group.columns[column.name] for group in groups])
-    ][:_MOST_LINES]
+        for line in _lines(column, [*(g.columns[column.name] for g in groups), column.overall])
+    ][: _MOST_LINES if subject.columns else _USUAL_LINES]
     if not lines:
         raise unavailable("No column can be compared across these clusters.")
     # Invisible marks keep two lines apart when their titles were cut to the same text.
@@ -32,20 +33,21 @@ def heat_map(subject: Subject) -> Spec:
         title + "\u200b" * [t for t, _ in lines[:at]].count(title)
         for at, (title, _) in enumerate(lines)
     ]
+    heads, whole = [subject.tag(group.id) for group in groups], {"cluster": _WHOLE, "name": _WHOLE}
     data = [
-        subject.tag(group.id) | {"column": title, "value": cell[0], "shade": round(cell[1], 3)}
+        tag | {"column": title, "value": cell[0], "shade": round(cell[1], 3)}
         for title, (_, cells) in zip(titles, lines, strict=True)
-        for group, cell in zip(groups, cells, strict=True)
+        for tag, cell in zip([*heads, whole], cells, strict=True)
         if cell
     ]
-    ids, step = [group.id for group in groups], np.clip(subject.width // len(groups), 52, 104)
+    ids = [*(group.id for group in groups), _WHOLE]
+    step = np.clip(0.85 * subject.width // len(ids), 52, 116)
     x = listing("cluster", axis=None, scale={"domain": ids})
     y = listing("column", scale={"domain": titles})
     scale = {"domain": [-2, -0.8, 0, 0.8, 2], "range": _SHADES, "clamp": True, "interpolate": "lab"}
     fill = {"field": "shade", "type": "quantitative", "scale": scale, "legend": None}
     ink = {"condition": {"test": "abs(datum.shade) > 1.5", "value": "white"}, "value": INK}
     tile = {"type": "rect", "stroke": "white", "strokeWidth": 2, "cornerRadius": 4}
-    heads = [subject.tag(cluster) for cluster in ids]
     ring = {"type": "circle", "size": 380, "opacity": 1, "y": -16}
     number = {"type": "text", "y": -16, "fontWeight": "bold"}
     colour = subject.colour(True, [g for g in subject.largest if g.id in ids])
@@ -67,7 +69,7 @@ def heat_map(subject: Subject) -> Spec:
             ),
             layer(heads, ring, x=x, color=colour),
             layer(heads, ring | {"size": 220, "fill": "white"}, x=x),
-            layer(heads, number, x=x, text={"field": "cluster"}),
+            layer([*heads, whole], number, x=x, text={"field": "cluster"}),
         ],
     )
 
@@ -88,7 +90,7 @@ def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
     elif column.overall.levels:
         yield from _level_lines(name, column.overall.levels, stats)
     elif column.overall.terms:
-        for word in dict.fromkeys(own.terms[0].value for own in stats if own.terms):
+        for word in dict.fromkeys(own.terms[0].value for own in stats[:-1] if own.terms):
             found = [next((t for t in own.terms or () if t.value == word), None) for own in stats]
             cells = [_share(t.share, t.share / t.lift) if t else None for t in found]
             yield f"{name}: “{word}”", cells
@@ -97,6 +99,7 @@ def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
 
 
 def _level_lines(name: str, levels: list[Level], stats: list[Stats]) -> Iterator[Line]:
+    is_flag = {as_flag(level.value) for level in levels} == {True, False}
     if len(levels) == 2:
         levels = [levels[as_flag(levels[0].value) is False]]
     lines = []
@@ -106,7 +109,7 @@ def _level_lines(name: str, levels: list[Level], stats: list[Stats]) -> Iterator
             share = next((at.share for at in own.levels or () if at.value == level.value), None)
             complete = own.count and sum(at.share for at in own.levels or ()) > 1 - 1e-9
             cells.append(_share(share or 0.0, level.share) if share or complete else None)
-        lines.append((f"{name}: {shown(level.value, 24)}", cells))
+        lines.append((f"{name}: {'yes' if is_flag else shown(level.value, 24)}", cells))
     lines.sort(key=lambda line: -max((abs(cell[1]) for cell in line[1] if cell), default=0))
     yield from lines[:_LEVELS_EACH]
 

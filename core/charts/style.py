@@ -76,6 +76,7 @@ class Subject:
     columns: Sequence[str] = ()
     width: int = 640
     method: Method = "pca"
+    names_rows: bool = True
 
     @property
     def rows(self) -> FittedRows:
@@ -112,7 +113,11 @@ class Subject:
         ids = [group.id for group in groups or self.groups]
         scale = {"domain": [self.labels[at] for at in ids], "range": list(map(colour_of, ids))}
         below = {"orient": "bottom", "direction": "vertical"} if self.width < 480 else {}
-        guide = {"title": None, "symbolLimit": _LEGEND_ENTRIES, **below} if legend else None
+        guide = (
+            {"title": None, "symbolType": "circle", "symbolLimit": _LEGEND_ENTRIES, **below}
+            if legend
+            else None
+        )
         return {"field": "name", "type": "nominal", "scale": scale, "legend": guide}
 
     def cut_note(self) -> str:

@@ -84,7 +84,12 @@ class FittedRows:
             numbers = [float(label) for label in column.levels.labels]
             if all(value.is_integer() and abs(value) < 2**53 for value in numbers):
                 column.levels = column.levels._replace(labels=list(map(int, numbers)))
-        if len(column.values) and max(-column.extent.least, column.extent.most) > LARGEST:
+        checked = about.used and not self.model.scope
+        if (
+            not checked
+            and len(column.values)
+            and max(-column.extent.least, column.extent.most) > LARGEST
+        ):
             # Nothing refuses such a value in a column that is left out.
             values = np.where(np.abs(column.values) > LARGEST, np.nan, column.values)
             return replace(column, reading=column.reading._replace(values=values))

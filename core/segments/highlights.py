@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator
 
-from core.segments.roles import is_an_amount
+from core.segments.roles import could_add_up, is_an_amount
 from core.segments.shapes import ColumnProfile, Stats
 from core.segments.wording import cut, joined, percent, shown
 
 _MOST_HIGHLIGHTS, _MOST_AMOUNTS = 4, 2
-_NOTABLE = 0.35
+_NOTABLE, _LONG_TAIL, _FEW = 0.35, 1.3, 20
 
 
 def summary_of(share: float, columns: list[ColumnProfile], stats: dict[str, Stats]) -> str:
     """As in "12% of rows, 61% of revenue"."""
-    amounts = [c for c in columns if c.overall.share_of_total and is_an_amount(c.name)]
-    amounts.sort(key=lambda column: -(column.overall.total or 0))
+    totals = [column for column in columns if column.overall.share_of_total]
+    totals.sort(key=lambda column: -(column.overall.total or 0))
+    amounts = [column for column in totals if is_an_amount(column.name)]
+    amounts = amounts or list(filter(_looks_like_an_amount, totals))[:1]
     parts = [
         f"{percent(stats[column.name].share_of_total or 0)} of {cut(column.name)}"
         for column in amounts[:_MOST_AMOUNTS]
     ]
     return ", ".join([f"{percent(share)} of rows", *parts])
+
+
+def _looks_like_an_amount(column: ColumnProfile) -> bool:
+    """Money and quantities have a long tail, and ages and scores do not."""
+    mean, median = float(column.overall.mean or 0), float(column.overall.median or 0)
+    return column.used and mean > _LONG_TAIL * median > _FEW and could_add_up(column.name)
 
 
 def highlights_of(share: float, columns: list[ColumnProfile], stats: dict[str, Stats]) -> list[str]:
@@ -48,4 +56,24 @@ def _remarks(own: Stats, overall: Stats) -> Iterator[tuple[float, str]]:
         if middle == usual_middle or above != (own.difference > 0):
             word, middle, usual_middle = "mean", own.mean, overall.mean
         text = f"{word} {shown(middle)}, against {shown(usual_middle)} overall"
-        yield abs(own.difference), text
+        strength, narrow = abs(own.difference), 0.0
+        if isinstance(middle, float) and (usual_width := _width(overall)):
+            shift = 1.35 * abs(middle - float(usual_middle or 0)) / usual_width
+            strength, narrow = (
+                min(3 * shift, max(strength, shift / 2)),
+                1 - _width(own) / usual_width,
+            )
+        if abs(own.difference) < _NOTABLE and narrow > 0.55 and (own.count or 0) >= 10:
+            strength, text = (
+                0.6 * narrow,
+                f"middle half {_middle_half(own)}, against {_middle_half(overall)} overall",
+            )
+        yield strength, text
+
+
+def _width(stats: Stats) -> float:
+    return float(stats.q3 or 0) - float(stats.q1 or 0)
+
+
+def _middle_half(stats: Stats) -> str:
+    return " to ".join(dict.fromkeys(map(shown, (stats.q1, stats.q3))))

@@ -25,7 +25,8 @@ class Members:
         """The noise has no typical rows."""
         members, is_noise = self.rows.groups.members(place), place == self.rows.groups.k
         lengths = self._lengths(members, is_noise)
-        members, lengths = members[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
+        if is_noise:
+            members, lengths = members[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
         near = _least(lengths, 0 if is_noise else min(_SHOWN, -(-len(members) // 2)))
         lengths[near] = -np.inf
         far = _least(-lengths, min(_SHOWN, len(members) - len(near)))
@@ -62,5 +63,5 @@ def cell_of(column: Column, row: int) -> Any:
 def _least(values: Floats, count: int) -> Array:
     if not count:
         return np.empty(0, np.intp)
-    places = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+    places = np.flatnonzero(values <= np.sort(values[:: 1 + len(values) // 1000])[count - 1])
     return places[np.argsort(values[places], kind="stable")[:count]]

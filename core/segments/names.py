@@ -10,7 +10,8 @@ from core.segments.rfm_names import rfm_names
 from core.segments.wording import short_names
 
 _NOTABLE, _STILL_ALIKE, _TELLING = 0.25, 0.7, 0.3
-_CANDIDATES, _RIVALS, _USUAL_TRAITS, _MOST_PARTS, _LONG = 12, 60, 2, 3, 48
+_CANDIDATES, _RIVALS, _USUAL_TRAITS, _MOST_PARTS = 12, 60, 2, 3
+_LONG, _LONGEST, _SAME_THING = 52, 60, 0.97
 _LEAST_RANK_GAP = 0.08
 _COMPARED = {"high": "higher", "low": "lower", "late": "later", "early": "earlier"}
 
@@ -58,19 +59,26 @@ class _Namer:
         strengths = self.strengths[:, cluster]
         ranked = np.argsort(-strengths, kind="stable")[:_CANDIDATES].tolist()
         fits = {at: self._fits(at, cluster) for at in ranked if strengths[at] > _NOTABLE}
-        rivals, parts = np.arange(min(self.strengths.shape[1], _RIVALS)) != cluster, list[str]()
+        rivals = np.arange(min(self.strengths.shape[1], _RIVALS)) != cluster
+        parts: dict[int, str] = {}
         while fits and len(parts) < _MOST_PARTS:
             telling = {at: rivals @ (1 - fit) / max(rivals.sum(), 0.3) for at, fit in fits.items()}
             best = max(fits, key=lambda at: strengths[at] * (1 + len(parts) * 1.5 * telling[at]))
             column = self.columns[best]
-            parts.append(column.traits[cluster].pattern.format(self.titles[column.name]))
+            text = column.traits[cluster].pattern.format(self.titles[column.name])
             needed = rivals.max(initial=0) > _STILL_ALIKE and telling[best] > _TELLING
-            if len(parts) > _USUAL_TRAITS and not needed:
-                return parts[:-1]
-            if len(parts) > 1 and len(", ".join(parts)) > _LONG * (1.4 if needed else 1.15):
-                return parts[:-1]
-            rivals = rivals * fits.pop(best)
-        return parts
+            long = len(", ".join([*parts.values(), text])) > (_LONGEST if needed else _LONG)
+            if parts and (long or (len(parts) == _USUAL_TRAITS and not needed)):
+                break
+            parts[best], rivals = text, rivals * fits.pop(best)
+            fits = {at: fit for at, fit in fits.items() if not self._repeats(at, best)}
+        # In the table's order, so that names are easy to compare.
+        return [parts[at] for at in sorted(parts)]
+
+    def _repeats(self, one: int, other: int) -> bool:
+        """As an age does a year of birth."""
+        first, second = self.columns[one].standing, self.columns[other].standing
+        return bool(first and second and abs(first.correlation(second)) > _SAME_THING)
 
     def _fits(self, column: int, cluster: int) -> Floats:
         """How true the cluster's trait is of each of the first clusters, from 0 to 1."""

@@ -1,6 +1,8 @@
 """Who is in each cluster: its figures beside the table's, a rule, and some of its members."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call
 from typing import Any
 
 from core.arrays import NOISE, UNWEIGHTED
@@ -19,6 +21,9 @@ from core.segments.statistics import Figures, figures
 from core.segments.terms import Terms
 from core.summary import Cluster, ColumnSummary
 from core.tables.columns import Column
+
+Details = dict[int, dict[str, Any]]
+"""A rule and some members, by place."""
 
 MOST_CLUSTERS, MOST_COLUMNS = 500, 200
 _SAMPLE_ROWS, _ROWS_EACH = 10_000, 20
@@ -49,7 +54,7 @@ def profile_of(
     if len(ranked) > MOST_COLUMNS:
         message = f"Of {len(ranked):,} columns, these {MOST_COLUMNS} separate the clusters most."
         notices.append(Notice(code="columns_cut", message=f"{message} Name others in `columns`."))
-    found = study.figures(ranked := ranked[:MOST_COLUMNS], places)
+    found, details = study.results(ranked := ranked[:MOST_COLUMNS], places, brief)
     described = [
         ColumnProfile(
             name=column.name,
@@ -60,7 +65,6 @@ def profile_of(
         )
         for column, own in zip(ranked, found, strict=True)
     ]
-    details = study.details(ranked, places) if isinstance(study, _Study) and not brief else {}
     profiles = {}
     for place in places:
         group = groups[place]
@@ -127,21 +131,24 @@ class _Study:
     def knows(self, column: ColumnSummary) -> bool:
         return column.name in self.rows.columns
 
-    def figures(self, wanted: list[ColumnSummary], places: list[int]) -> list[Figures]:
-        def one(column: Column) -> Figures:
-            weights = UNWEIGHTED if column.name == self.rows.weight_column else self.rows.weights
-            return figures(column, self.groups, places, weights, self.terms.get(column.name))
+    def results(
+        self, wanted: list[ColumnSummary], places: list[int], brief: bool
+    ) -> tuple[list[Figures], Details]:
+        tasks: list[Callable[[], Any]] = [dict if brief else partial(self._details, wanted, places)]
+        for name in (column.name for column in wanted):
+            weights = UNWEIGHTED if name == self.rows.weight_column else self.rows.weights
+            column, terms = self.rows.columns[name], self.terms.get(name)
+            tasks.append(partial(figures, column, self.groups, places, weights, terms))
+        details, *found = run_each(call, tasks, 64 * self.rows.table.n_rows * len(tasks))
+        return found, details
 
-        columns = [self.rows.columns[column.name] for column in wanted]
-        return run_each(one, columns, 64 * self.rows.table.n_rows * len(columns))
-
-    def details(self, shown: list[ColumnSummary], places: list[int]) -> dict[int, dict[str, Any]]:
+    def _details(self, shown: list[ColumnSummary], places: list[int]) -> Details:
         rules = RuleFinder(self._readable(), self.terms, self.groups, self.sample)
         names = {column.name for column in shown}
         members = Members(self.rows, [c for c in self.rows.columns.values() if c.name in names])
         details = {}
         for done, place in enumerate(places):
-            advance(0.6 + 0.4 * done / len(places))
+            advance(0.3 + 0.7 * done / len(places))
             typical, extreme = members.typical_and_extreme(place)
             details[place] = {"rule": rules.rule(place), "typical": typical, "extreme": extreme}
         return details
@@ -149,7 +156,7 @@ class _Study:
     def _readable(self) -> list[Column]:
         """The used columns; or where those are vectors or distances, the ones left out."""
         used = set(self.rows.model.plan.names)
-        columns = [c for c in self.rows.columns.values() if c.type != "vector" and not c.constant]
+        columns = [c for c in self.rows.columns.values() if c.type != "vector"]
         columns = [column for column in columns if column.name in used] or columns
         return sorted(columns, key=lambda column: -(self.separation[column.name] or 0))
 
@@ -164,7 +171,9 @@ class _Centres:
     def knows(self, column: ColumnSummary) -> bool:
         return column.type != "vector" and column.name in self.groups[0].center
 
-    def figures(self, wanted: list[ColumnSummary], places: list[int]) -> list[Figures]:
+    def results(
+        self, wanted: list[ColumnSummary], places: list[int], brief: bool
+    ) -> tuple[list[Figures], Details]:
         found = []
         for column in wanted:
             key = "mode" if column.type in ("category", "text") else "mean"
@@ -172,4 +181,4 @@ class _Centres:
             overall = column.model_dump(include={"missing", "mean", "min", "max"})
             by_place = {at: Stats.model_validate({key: centre}) for at, centre in centres.items()}
             found.append(Figures(Stats(**overall), by_place))
-        return found
+        return found, {}

@@ -3,6 +3,7 @@
 The distance that decides is a sum over columns, so the gap between two distances is one too.
 """
 
+from functools import cache
 from math import isfinite
 from typing import Any
 
@@ -20,6 +21,7 @@ from core.preprocessing.sources import AnySource
 from core.segments.fitted import forgiving, input_names
 from core.segments.rivals import Rivals, rivals_of
 from core.segments.wording import cut, joined, shown
+from core.tables import cells
 from core.tables.table import Table, as_text
 
 Reason = dict[str, Any]
@@ -103,6 +105,9 @@ class Teller:
         self.model, self.table, self.sources = model, table, model.plan.sources
         self.headers = model.plan.match(table, model.column_names)
         self.centres = {cluster.id: cluster.center for cluster in model.summary.clusters}
+        parts = [(s.latitude, s.longitude) if s.kind == "place" else (s,) for s in self.sources]
+        self.marks = {s.name: s.decimal for own in parts for s in own if s.kind == "number"}
+        self._numbers = cache(self._read_numbers)
         names = input_names(model.plan)
         self.starts = [at for at, name in enumerate(names) if not at or name != names[at - 1]]
 
@@ -170,8 +175,13 @@ class Teller:
         centre = None if cluster is None else self.centres.get(cluster)
         return centre and _one_or_all(source, [centre.get(name) for name in source.names])
 
+    def _read_numbers(self, name: str) -> Floats:
+        return cells.read_numbers(self.table, self.headers[name], self.marks[name]).values
+
     def _cell(self, name: str, row: int) -> Any:
         cell = self.table.columns[self.headers[name]][row]
+        if isinstance(cell, str) and name in self.marks:
+            cell = float(self._numbers(name)[row])
         if isinstance(cell, float):
             return cell if isfinite(cell) else None
         if cell is None or isinstance(cell, pl.Series):
@@ -194,6 +204,9 @@ def _in_words(causes: list[Reason], usual: str) -> str:
         name, centres = cut(cause["column"]), {key: cause[key] for key in ("center", "next_center")}
         if cause["value"] is None and set(map(shown, centres.values())) == {"missing"}:
             parts.append(f"because of {name}")
+        elif isinstance(cause["value"], str) and list in map(type, centres.values()):
+            words = {key: f"“{shown((own or [])[:3], 60)}”" for key, own in centres.items()}
+            parts.append(f"{name} is “{cut(cause['value'], 60)}” ({usual.format_map(words)})")
         else:
             beside = usual.format_map({key: shown(value) for key, value in centres.items()})
             parts.append(f"{name} is {shown(cause['value'], 60)} ({beside})")

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from core.arrays import Floats
 from core.segments.roles import Role, role_of
 from core.segments.traits import Standing
 
@@ -57,17 +56,13 @@ def _roles(standings: list[Standing], columns: int) -> dict[Role, Standing]:
     third, is_date = others[0], others[0].column.type == "date"
     is_whole = not (third.column.sample % 1).any() and third.column.extent.least >= 0
     if "recency" not in found:
-        link = _correlation(third.values, found["frequency"].values)
+        link = third.correlation(found["frequency"])
         days = is_whole and third.column.extent.least < 15 and link < -0.15
         return found | {"recency": third} if (link > 0.15 if is_date else days) else found
     missing: Role = "money" if "frequency" in found else "frequency"
     partner = found["frequency" if missing == "money" else "money"]
     fits = not is_date and (is_whole or missing == "money")
-    return (
-        found | {missing: third}
-        if fits and _correlation(third.values, partner.values) > 0.4
-        else found
-    )
+    return found | {missing: third} if fits and third.correlation(partner) > 0.4 else found
 
 
 def _rises_with_recency(recency: Standing, frequency: Standing) -> bool:
@@ -76,9 +71,4 @@ def _rises_with_recency(recency: Standing, frequency: Standing) -> bool:
     if recency.column.type == "date":
         return True
     is_score = "score" in recency.column.name.lower() or (least == 1 and most <= _SCORES_UP_TO)
-    return is_score and _correlation(recency.values, frequency.values) > -0.1
-
-
-def _correlation(ranks: Floats, others: Floats) -> float:
-    one, other = np.nan_to_num(ranks - 0.5), np.nan_to_num(others - 0.5)
-    return float(one @ other) / max(float(np.linalg.norm(one) * np.linalg.norm(other)), 1e-300)
+    return is_score and recency.correlation(frequency) > -0.1

@@ -38,6 +38,7 @@ _PER_SOMETHING = _pattern(
     "平均 人均 率",
 )
 _SINCE_THE_START = _pattern("first sign_?up regist join birth created tenure open", "首次 注册")
+_NO_SUM = _pattern("price precio preis prix age$ edad days dias year index limit", "价 年龄 指数")
 _LETTERS: dict[str, Role] = {"r": "recency", "f": "frequency", "m": "money"}
 
 
@@ -61,3 +62,8 @@ def role_of(name: str) -> Role | None:
 def is_an_amount(name: str) -> bool:
     """Whether the column's total, and a cluster's share of it, is worth a sentence."""
     return role_of(name) == "money" and "score" not in words(name) and len(name) > 1
+
+
+def could_add_up(name: str) -> bool:
+    text = " ".join(words(name))
+    return role_of(name) != "recency" and not (_PER_SOMETHING.search(text) or _NO_SUM.search(text))

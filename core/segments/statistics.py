@@ -15,7 +15,8 @@ from core.tables.columns import Column
 from core.tables.dates import as_iso
 
 MOST_LEVELS, MOST_TERMS = 20, 10
-_QUARTILES = [0.25, 0.5, 0.75]
+_QUARTILES, _FEW_VALUES = [0.25, 0.5, 0.75], 64
+_SPREAD = ("mean", "min", "q1", "median", "q3", "max")
 
 
 class Figures(NamedTuple):
@@ -26,8 +27,9 @@ class Figures(NamedTuple):
 def figures(
     column: Column, groups: Groups, places: Sequence[int], weights: Floats, terms: Terms | None
 ) -> Figures:
-    kind = _Levels if column.levels else _Counts if column.type in ("text", "vector") else _Numbers
-    describer = kind(column, weights)
+    if column.type not in ("category", "text", "vector"):
+        return _of_numbers(column, groups, places, weights)
+    describer = _Levels(column, weights) if column.levels else _Counts(column)
     found = {place: describer.stats(groups.members(place)) for place in places}
     overall = describer.stats(slice(None))
     if terms is None:
@@ -54,7 +56,7 @@ def _words(terms: Terms, chosen: list[int], counts: Floats, places: int | slice)
 
 
 class _Counts:
-    def __init__(self, column: Column, weights: Floats) -> None:
+    def __init__(self, column: Column) -> None:
         texts = column.texts
         self.absent: Array = (
             np.asarray(np.isnan(column.values).any(axis=1))
@@ -97,48 +99,73 @@ class _Levels:
         return Stats(count=count, missing=len(codes) - count, mode=mode, levels=levels)
 
 
-class _Numbers:
-    def __init__(self, column: Column, weights: Floats) -> None:
-        self.column, self.weights = column, weights
-        count, least, most, self.mean, self.deviation = column.extent
-        if len(weights) and count:
-            _, self.mean, self.deviation = moments(column.values, weights, least, most)
-        self.total = float((np.nansum if column.absent else np.sum)(column.values))
-        # Refunds leave a total its meaning. A column that is often negative has no shares.
-        self.adds_up = self.total > 0 and (
-            least >= 0 or -np.nansum(np.minimum(column.values, 0)) < 0.25 * self.total
+def _of_numbers(column: Column, groups: Groups, places: Sequence[int], weights: Floats) -> Figures:
+    values, weights = column.values.take(groups.order), weights_of(weights, groups.order)
+    # Each group is reordered in place, so the whole must come last.
+    found = {
+        place: _measured(column, values[span], weights_of(weights, span))
+        for place, span in zip(places, map(groups.span, places), strict=True)
+    }
+    overall = _measured(column, values, weights)
+    if not overall["count"]:
+        return Figures(Stats(**overall), {place: Stats(**own) for place, own in found.items()})
+    least, total = overall["min"], overall["total"]
+    _, mean, deviation = moments(values, weights, least, overall["max"])
+    # Refunds leave a total its meaning. A column that is often negative has no shares.
+    adds_up = total > 0 and overall["q1"] >= 0 and column.type == "number"
+    adds_up = adds_up and (least >= 0 or -values[values < 0].sum() < 0.25 * total)
+    for own in [*found.values(), overall]:
+        if own["count"] and deviation > 0 and own is not overall:
+            own["difference"] = (own["mean"] - mean) / deviation
+        if own["count"] and adds_up:
+            own["share_of_total"] = own["total"] / total
+    return Figures(_stats(column, overall), {at: _stats(column, own) for at, own in found.items()})
+
+
+def _measured(column: Column, values: Floats, weights: Floats) -> dict[str, Any]:
+    size, total = len(values), float(values.sum())
+    if np.isnan(total):
+        present = ~np.isnan(values)
+        values, weights = values[present], weights_of(weights, present)
+        total = float(values.sum())
+    found: dict[str, Any] = {"count": len(values), "missing": size - len(values)}
+    if not len(values):
+        return found
+    if len(weights):
+        spread = [values.min(), *quantiles(values, weights, _QUARTILES), values.max()]
+    else:
+        spread = _five_numbers(values)
+    shares = weights if weights.any() else None
+    mean = total / len(values) if shares is None else np.average(values, weights=shares)
+    mean = min(max(mean, spread[0]), spread[-1])
+    if column.type == "longitude" and spread[-1] - spread[0] > 180:
+        mean = np.angle(np.average(np.exp(1j * np.radians(values)), weights=shares), deg=True)
+    return found | {"total": total} | dict(zip(_SPREAD, map(float, [mean, *spread]), strict=True))
+
+
+def _five_numbers(values: Floats) -> list[float]:
+    """Reorders `values`. Each selection leaves the next just half of them to search."""
+    if len(values) < _FEW_VALUES:
+        values.sort()
+        return list(np.interp(np.linspace(0, len(values) - 1, 5), range(len(values)), values))
+    places = [share * (len(values) - 1) for share in _QUARTILES]
+    low, middle, high = map(int, places)
+    values.partition(middle)
+    values[:middle].partition(low)
+    values[middle + 1 :].partition(high - middle - 1)
+    quartiles = [
+        values[at] + (place - at) * (values[at + 1 : end + 1].min() - values[at])
+        for place, at, end in zip(
+            places, (low, middle, high), (middle, high, len(values)), strict=True
         )
-
-    def stats(self, rows: Array | slice) -> Stats:
-        values, weights = self.column.values[rows], weights_of(self.weights, rows)
-        size = len(values)
-        if self.column.absent:
-            present = ~np.isnan(values)
-            values, weights = values[present], weights_of(weights, present)
-        found: dict[str, Any] = {"count": len(values), "missing": size - len(values)}
-        if not len(values):
-            return Stats(**found)
-        least, most, total = float(values.min()), float(values.max()), float(values.sum())
-        mean = np.average(values, weights=weights) if weights.any() else total / len(values)
-        q1, median, q3 = quantiles(values, weights, _QUARTILES)
-        mean = float(np.clip(mean, least, most))
-        spread = {"mean": mean, "min": least, "q1": q1, "median": median, "q3": q3, "max": most}
-        if self.deviation > 0 and not isinstance(rows, slice):
-            found["difference"] = (mean - self.mean) / self.deviation
-        if self.column.type == "date":
-            return Stats(**found | {key: self._date(day) for key, day in spread.items()})
-        if self.column.type == "longitude" and most - least > 180:
-            east = np.average(np.exp(1j * np.radians(values)), weights=_usable(weights))
-            spread["mean"] = float(np.degrees(np.angle(east)))
-        if self.column.type == "number":
-            found |= {"total": total} | (
-                {"share_of_total": total / self.total} if self.adds_up else {}
-            )
-        return Stats(**found | spread)
-
-    def _date(self, day: float) -> str:
-        return as_iso(day if (self.column.sample % 1).any() else round(day))
+    ]
+    return [values[:low].min(), *quartiles, values[high:].max()]
 
 
-def _usable(weights: Floats) -> Floats | None:
-    return weights if weights.any() else None
+def _stats(column: Column, found: dict[str, Any]) -> Stats:
+    if column.type != "number":
+        found.pop("total", None)
+    if column.type == "date" and found["count"]:
+        timed = (column.sample % 1).any()
+        found |= {key: as_iso(found[key] if timed else round(found[key])) for key in _SPREAD}
+    return Stats(**found)

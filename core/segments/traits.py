@@ -37,6 +37,11 @@ class Standing(NamedTuple):
     values: Floats
     """The sampled rows' ranks, or NaN."""
 
+    def correlation(self, other: "Standing") -> float:
+        """Spearman's."""
+        one, two = np.nan_to_num(self.values - 0.5), np.nan_to_num(other.values - 0.5)
+        return float(one @ two) / max(float((one @ one) * (two @ two)) ** 0.5, 1e-300)
+
     @property
     def is_time(self) -> bool:
         _, least, most, *_ = self.column.extent

@@ -27,12 +27,12 @@ def short_names(names: Sequence[str], most: int = 32) -> dict[str, str]:
 def number(value: float, digits: int = 3) -> str:
     size = abs(value)
     if 10 ** (digits - 1) <= size < 1e15:
-        # A year takes no separator.
-        return f"{value:.0f}" if 1800 <= value < 2100 else f"{value:,.0f}"
+        return exact(round(value))
     return f"{float(f'{value + 0.0:.{digits}g}'):.{digits + 1}g}"
 
 
 def exact(value: float) -> str:
+    """Four digits take no separator, since they may be a year."""
     return f"{value + 0.0:{',' if abs(value) >= 10_000 else ''}.15g}"
 
 
@@ -49,7 +49,7 @@ def shown(value: Any, most: int = 40) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return number(value, 4)
+        return number(value, 3 if abs(value) < 10 else 4)
     return "missing" if value is None else cut(value, most)
 
 

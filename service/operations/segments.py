@@ -1,5 +1,6 @@
 """What each cluster is: profiles, unusual rows, coordinates, charts and the report."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import orjson
@@ -8,8 +9,10 @@ from pydantic import BaseModel, Field
 from core.charts import kinds, render
 from core.charts.kinds import Kind
 from core.charts.points import geojson
+from core.charts.report import write_report
 from core.charts.style import Subject, unavailable
 from core.errors import InvalidError, Notice
+from core.kernels.pool import run_each
 from core.segments.fitted import FittedRows
 from core.segments.profile import profile_of
 from core.segments.projection import Method, project
@@ -25,7 +28,7 @@ Format = Literal["vega-lite", "svg", "png", "geojson"]
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "geojson": "application/geo+json"}
 # A second guard: were markup ever to get through, a browser would still run and fetch nothing.
 _INERT = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -109,7 +112,7 @@ def plot(
     if kinds.needs_rows(stored.model, kind):
         rows: FittedRows | None = _rows(store, stored)
     else:
-        rows = _rows_if_any(store, stored) if kind == "profile" else None
+        rows = _rows_if_any(store, stored) if kind != "sizes" else None
     subject = Subject(stored.model, rows, columns, width, method)
     spec = geojson(subject) if form == "geojson" else kinds.DRAW[kind](subject)
     if form == "svg":
@@ -118,9 +121,18 @@ def plot(
     return Reply(content, MEDIA_TYPES.get(form, "application/json"))
 
 
+def report(store: Store, name: str, include_rows: bool) -> Reply:
+    stored = store.model(name)
+    model_id, rows = stored.entry["id"], _rows_if_any(store, stored)
+    page = write_report(stored.model, rows, model_id, stored.entry["created_at"], include_rows)
+    disposition = {"Content-Disposition": f'inline; filename="covey-{model_id}.html"'}
+    return Reply(page.encode(), "text/html; charset=utf-8", _INERT | disposition)
+
+
 def _rows(store: Store, stored: StoredModel) -> FittedRows:
-    table = fitted_rows(store, stored.entry)
-    return FittedRows(stored.model, table, fitted_assignment(store, stored.entry))
+    loads: list[Callable[..., Any]] = [fitted_rows, fitted_assignment]
+    work = 64 * stored.model.summary.n_rows
+    return FittedRows(stored.model, *run_each(lambda load: load(store, stored.entry), loads, work))
 
 
 def _rows_if_any(store: Store, stored: StoredModel) -> FittedRows | None:

@@ -81,3 +81,14 @@ async def get_plot(
     return await context.answer(
         request, 200, segments.plot, model_id, kind, form, columns or [], width, method
     )
+
+
+@router.get("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
+async def get_report(
+    model_id: ModelName,
+    request: Request,
+    context: Shared,
+    include_rows: Annotated[bool, Query(description="List typical and unusual rows too.")] = False,
+) -> Response:
+    """One HTML file with every chart in it, which can be mailed or printed."""
+    return await context.answer(request, 200, segments.report, model_id, include_rows)

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from core.algorithms.registry import ALGORITHMS
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.fitting import fit
-from core.kernels.compiler import CACHE_FOLDER
+from core.kernels.cache import CACHE_FOLDER
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
 from core.tables.reader import read_table

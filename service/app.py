@@ -31,14 +31,16 @@ from service.routes import (
     segments,
 )
 from service.routes.context import Context
+from service.lifetime import lifespan
+from service.routes import jobs
+from service.routes.front import Front
 from service.settings import Settings
 from service.storage.store import Store
 
-_log = logging.getLogger("covey")
 
 
 def create_app() -> ASGIApp:
-    return predict.PredictShortcut(create_api())
+    return Front(create_api())
 
 
 def create_api() -> FastAPI:
@@ -46,7 +48,7 @@ def create_api() -> FastAPI:
         title="Covey",
         version=VERSION,
         description="Send a table, get segments, and place new rows. Try `POST /fit` first.",
-        lifespan=_lifespan,
+        lifespan=lifespan,
         redoc_url=None,
         responses=problems.RESPONSES,
         generate_unique_id_function=lambda route: route.name,
@@ -67,6 +69,7 @@ def create_api() -> FastAPI:
         lifecycle,
         datasets,
         aliases,
+        jobs,
         inference,
         probes,
         page,
@@ -77,43 +80,10 @@ def create_api() -> FastAPI:
 
     def with_request_schemas() -> dict[str, Any]:
         document = generate()
-        document["components"]["schemas"] = bodies.schemas() | document["components"]["schemas"]
-        return document
+        components = document["components"]
+        components["schemas"] = bodies.schemas() | components["schemas"]
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return document | {"security": [{}, {"key": []}]}
 
     api.openapi = with_request_schemas  # type: ignore[method-assign]
     return api
-
-
-@asynccontextmanager
-async def _lifespan(_api: FastAPI) -> AsyncIterator[dict[str, Context]]:
-    settings = Settings()
-    if settings.threads:
-        set_thread_count(settings.threads)
-    context = Context(settings, Store(settings.data_dir, settings.model_cache_bytes))
-    preparing = asyncio.get_running_loop().run_in_executor(None, _prepare, context)
-    yield {"context": context}
-    await preparing
-    context.store.catalog.engine.dispose()
-
-
-def _prepare(context: Context) -> None:
-    started = time.monotonic()
-    if not is_compiled():
-        _log.info(
-            "First start: compiling the kernels for this CPU, once. It takes about 30 seconds."
-        )
-    try:
-        warm_up()
-    except Exception:
-        _log.exception("The kernels could not be prepared.")
-        return
-    # What exists by now lives as long as the process, so the collector need not walk it again.
-    gc.freeze()
-    context.ready = True
-    settings = context.settings
-    _log.info(
-        "Ready after %.1f s: http://%s:%d/docs",
-        time.monotonic() - started,
-        settings.host,
-        settings.port,
-    )

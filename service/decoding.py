@@ -15,6 +15,7 @@ from core.plain import parse_options
 from core.tables.reader import read_table, unpacked
 from core.tables.records import is_json, parse_json, table_from_json
 from core.tables.table import ReadOptions, Table
+from service.errors import ForbiddenError
 from service.requests import TableRequest
 
 Request = TypeVar("Request", bound=TableRequest)
@@ -48,6 +49,10 @@ class Upload(NamedTuple):
     def content(self) -> bytes:
         return self.body if self.file is None else self.opened().read()
 
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
+
 
 class Decoded(NamedTuple, Generic[Request]):
     options: Request
@@ -61,14 +66,15 @@ def decode(
 ) -> Decoded[Request]:
     """`reading` gives the options that a file is read with."""
     fields = _query_fields(upload.query) if upload.query else []
-    content, in_form = upload.body, upload.content_type.lower().startswith("multipart/form-data")
-    if in_form:
-        content = _split_form(upload, fields)
+    in_form = upload.content_type.lower().startswith("multipart/form-data")
+    content = _split_form(upload, fields) if in_form else upload.content()
     given = _nested(fields) if fields else {}
     content = unpacked(content, upload.max_bytes)
     if is_json(content) and not _states_encoding(given):
         given, content = _merged(given, _as_request(parse_json(content), kind)), b""
     options = parse_options(kind, given)
+    if options.dataset_id is not None and not upload.may_read_datasets:
+        raise ForbiddenError("forbidden", "This key cannot read datasets. Send the rows themselves.")
     has_file = bool(content) and not content.isspace()
     if has_file + (options.data is not None) + (options.dataset_id is not None) > 1:
         raise InvalidError("conflicting_options", f"The request holds more than one table. {_WAYS}")
@@ -142,7 +148,9 @@ def _split_form(upload: Upload, fields: list[tuple[str, str]]) -> bytes:
             boundary,
             config=limits,
         )
-        parser.write(upload.body)
+        body = upload.opened()
+        while chunk := body.read(1 << 20):
+            parser.write(chunk)
         if not ended:
             raise FormParserError("it is cut short")
     except FormParserError as error:

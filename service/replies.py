@@ -1,5 +1,6 @@
 """What an operation hands back, in a form that can cross between processes."""
 
+import io
 from collections.abc import Iterator, Mapping
 from typing import IO, NamedTuple
 
@@ -14,6 +15,9 @@ class Reply(NamedTuple):
     headers: Mapping[str, str] = {}
     file: IO[bytes] | None = None
     """Holds a large reply, and `content` is then empty."""
+
+    def opened(self) -> IO[bytes]:
+        return self.file or io.BytesIO(self.content)
 
     def chunks(self) -> Iterator[bytes]:
         if self.file is None:

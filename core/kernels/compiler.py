@@ -1,4 +1,4 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How kernels are compiled."""
 
 import atexit
 import hashlib
@@ -11,26 +11,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
-from platformdirs import user_cache_path
+
+from core.kernels.cache import CACHE_FOLDER
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def _cache_folder() -> Path:
-    # numba checks only a kernel's own file for changes, not the files of those that it calls.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("covey"))
-    folder = root / hashlib.sha256(sources).hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="covey-kernels-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-CACHE_FOLDER = _cache_folder()
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:

@@ -12,12 +12,18 @@ from core.tables.sheets import read_workbook
 from core.tables.table import DETECT, ReadOptions, Table
 
 MAX_BYTES = 1 << 30
+_GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FRAMES = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow_stream"}
 
 
+def is_packed(content: bytes) -> bool:
+    """Whether its table can be far larger than it is."""
+    return content.startswith((_GZIP, *_WORKBOOKS, *_FRAMES))
+
+
 def unpacked(content: bytes, max_bytes: int) -> bytes:
-    if not content.startswith(b"\x1f\x8b"):
+    if not content.startswith(_GZIP):
         return content
     try:
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(max_bytes + 1)

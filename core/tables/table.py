@@ -13,6 +13,7 @@ import polars as pl
 from pydantic import Field, StrictInt
 
 from core.arrays import Mask
+from core.budget import reserve_for_table
 from core.errors import InvalidError, Notice, TooLargeError, listed, quoted, suggestion
 from core.plain import DigitsAsInt, OneOrMore, Options
 from core.tables.names import header_key
@@ -22,7 +23,7 @@ Cells = list[Any] | pl.Series
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-MAX_COLUMNS = 20_000
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100_000_000, 20_000, 500_000_000
 NUMBER_TYPES = frozenset({int, float, type(None)})
 _COULD_BE_GROUPED = re.compile(r"-?\d{1,3}\.\d{3}")
 
@@ -101,15 +102,23 @@ class Table:
 
 
 def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str) -> Table:
-    check_width(len(columns))
+    n_rows = len(columns[0]) if columns else 0
+    check_size(n_rows, len(columns))
     headers = [f"x{place}" for place in range(len(columns))] if names is None else names
     by_name = dict(zip(headers, columns, strict=True))
     if len(by_name) < len(columns):
         repeated = listed(name for name, count in Counter(headers).items() if count > 1)
         detail = f"More than one column is named {repeated}. Give each column its own name."
         raise InvalidError("duplicate_column", detail)
-    n_rows = len(columns[0]) if columns else 0
     return Table(by_name, n_rows, names is not None, detected={"format": source})
+
+
+def check_size(rows: int, columns: int) -> None:
+    check_width(columns)
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        detail = f"The table has {rows:,} rows of {columns:,} columns, and the limits are {MAX_ROWS:,}"
+        raise TooLargeError("too_many_rows", f"{detail} rows and {MAX_CELLS:,} cells. Send fewer.")
+    reserve_for_table(rows, columns)
 
 
 def check_width(columns: int) -> None:

@@ -1,13 +1,54 @@
 """Stable names for models."""
 
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
 from service.answers import AliasAnswer, Page
-from service.storage.schema import aliases
+from service.storage import aliases as moves
+from service.storage.catalog import find
+from service.storage.loaded import outlast_leases
+from service.storage.schema import alias_history, aliases, models
 from service.storage.store import Store
 
 
-def point_alias(store: Store, name: str, model: str) -> AliasAnswer:
-    store.point(name, model)
-    return get_alias(store, name)
+class Condition(NamedTuple):
+    if_match: str | None = None
+    if_none_match: str | None = None
+
+
+class AliasMove(BaseModel):
+    version: int
+    model_id: str
+    action: Literal["point", "rollback"]
+    at: str
+
+
+def point_alias(store: Store, name: str, model: str, condition: Condition) -> AliasAnswer:
+    with store.database.writing() as connection:
+        moves.expect(connection, name, *condition)
+        existed = moves.point(connection, name, find(connection, models, model)["id"])
+        entry = find(connection, aliases, name)
+    if existed:
+        outlast_leases()
+    return AliasAnswer(name=name, **entry)
+
+
+def roll_back_alias(store: Store, name: str, condition: Condition) -> AliasAnswer:
+    with store.database.writing() as connection:
+        moves.expect(connection, name, *condition)
+        moves.roll_back(connection, name)
+        entry = find(connection, aliases, name)
+    outlast_leases()
+    return AliasAnswer(name=name, **entry)
+
+
+def delete_alias(store: Store, name: str, condition: Condition) -> None:
+    with store.database.writing() as connection:
+        find(connection, aliases, name)
+        moves.expect(connection, name, *condition)
+        connection.execute(aliases.delete().where(aliases.c.id == name))
+    outlast_leases()
 
 
 def get_alias(store: Store, name: str) -> AliasAnswer:
@@ -19,5 +60,9 @@ def list_aliases(store: Store, limit: int, cursor: str | None) -> Page[AliasAnsw
     return Page(items=[AliasAnswer(name=entry["id"], **entry) for entry in entries], next=following)
 
 
-def delete_alias(store: Store, name: str) -> None:
-    store.delete(aliases, name)
+def alias_moves(store: Store, name: str, limit: int, cursor: int | None) -> Page[AliasMove]:
+    store.catalog.get(aliases, name)
+    entries, following = store.database.page(
+        moves.history_of(name), alias_history.c.version, limit, cursor
+    )
+    return Page(items=[AliasMove(**entry) for entry in entries], next=following)

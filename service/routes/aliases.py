@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 
 from core.plain import Name, Options
 from service.answers import AliasAnswer, Page
@@ -15,19 +15,38 @@ from service.routes.context import Cursor, Limit, Shared, options_in
 router = APIRouter(prefix="/aliases", tags=["Aliases"])
 
 _NAME = Path(openapi_examples={"live": {"value": "live"}})
+AliasName = Annotated[str, _NAME]
 
 
 class AliasRequest(Options):
     model_id: Name
 
 
+async def _condition(
+    if_match: Annotated[
+        str | None, Header(description="Only if the alias still has this `ETag`: its model's id.")
+    ] = None,
+    if_none_match: Annotated[str | None, Header(description="`*`: only if it is new.")] = None,
+) -> aliases.Condition:
+    return aliases.Condition(if_match, if_none_match)
+
+
+Condition = Annotated[aliases.Condition, Depends(_condition)]
+
+
+def _tagged(response: Response, alias: AliasAnswer) -> AliasAnswer:
+    response.headers["ETag"] = f'"{alias.model_id}"'
+    return alias
+
+
 @router.put("/{name}", openapi_extra=json_body(AliasRequest, {"model_id": "example"}))
 async def point_alias(
-    name: Annotated[Alias, _NAME], request: Request, context: Shared
+    name: Annotated[Alias, _NAME], condition: Condition, request: Request, response: Response, context: Shared
 ) -> AliasAnswer:
     """Point a name at a model. Once this answers, no worker uses the model that it named before."""
-    target = await options_in(request, AliasRequest)
-    return await to_thread.run_sync(aliases.point_alias, context.store, name, target.model_id)
+    model = (await options_in(request, AliasRequest)).model_id
+    alias = await to_thread.run_sync(aliases.point_alias, context.store, name, model, condition)
+    return _tagged(response, alias)
 
 
 @router.get("")
@@ -36,11 +55,28 @@ def list_aliases(context: Shared, limit: Limit = 100, cursor: Cursor = None) -> 
 
 
 @router.get("/{name}")
-def get_alias(name: Annotated[str, _NAME], context: Shared) -> AliasAnswer:
-    return aliases.get_alias(context.store, name)
+def get_alias(name: AliasName, response: Response, context: Shared) -> AliasAnswer:
+    return _tagged(response, aliases.get_alias(context.store, name))
+
+
+@router.get("/{name}/history")
+def get_alias_history(
+    name: AliasName,
+    context: Shared,
+    limit: Limit = 100,
+    cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+) -> Page[aliases.AliasMove]:
+    """Every model that it has pointed at, the newest first."""
+    return aliases.alias_moves(context.store, name, limit, cursor)
+
+
+@router.post("/{name}/rollback")
+def roll_back_alias(name: AliasName, condition: Condition, response: Response, context: Shared) -> AliasAnswer:
+    """Return to the model before this one. Each further call goes back one more."""
+    return _tagged(response, aliases.roll_back_alias(context.store, name, condition))
 
 
 @router.delete("/{name}", status_code=204)
-def delete_alias(name: Annotated[str, _NAME], context: Shared) -> None:
-    """Delete the name. Its model stays."""
-    aliases.delete_alias(context.store, name)
+def delete_alias(name: AliasName, condition: Condition, context: Shared) -> None:
+    """Delete the name and its history. Its model stays."""
+    aliases.delete_alias(context.store, name, condition)

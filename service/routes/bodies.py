@@ -5,10 +5,33 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from service.answers import Problem
+from service.errors import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _described: dict[type[BaseModel], None] = {Problem: None}
+
+AS_JOB: dict[str, Any] = {
+    "parameters": [
+        {
+            "name": "async",
+            "in": "query",
+            "description": "Answer at once with a job. So does `Prefer: respond-async`.",
+            "schema": {"type": "boolean"},
+        },
+        {
+            "name": "Idempotency-Key",
+            "in": "header",
+            "description": "A repeat of the call with the same key gets the first one's result.",
+            "schema": {"type": "string"},
+        },
+    ],
+    "responses": {
+        "202": {
+            "description": "The job was accepted.",
+            "content": {"application/json": {"schema": {"$ref": _REFERENCE.format(model="JobItem")}}},
+        }
+    },
+}
 
 CUSTOMERS = [
     {"customer": name, "total_amount": amount, "purchase_count": count, "recency_days": days}
@@ -64,7 +87,9 @@ def table_body(
         "`k=4&params.n_init=20`."
     )
     return body | {
+        "responses": AS_JOB["responses"],
         "parameters": [
+            *AS_JOB["parameters"],
             {
                 "name": "config",
                 "in": "query",

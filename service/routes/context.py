@@ -1,99 +1,129 @@
-"""What routes share: the store, the body of a request, and the threads for heavy work."""
+"""What routes share, and the one way from a route to heavy work."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+import asyncio
+import hashlib
+import re
+from contextlib import suppress
+from typing import IO, Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import Depends, Query
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from core.errors import InvalidError, TooLargeError
-from core.kernels.pool import thread_count
-from core.plain import Options, parse_options
-from core.tables.records import parse_json
+from core.errors import InvalidError
+from service import logs
 from service.decoding import Upload
-from service.replies import Reply, as_reply
+from service.jobs.commands import Command, Operation
+from service.jobs.runner import Runner
+from service.operations import jobs
+from service.replies import Reply
+from service.routes.access import Guard, caller_of
+from service.routes.receiving import header as header
+from service.routes.receiving import options_in as options_in
+from service.routes.receiving import receive_body, while_caller_waits
+from service.routes.responses import response_for
 from service.settings import Settings
+from service.storage.database import Entry
+from service.storage.jobs import LIVE
 from service.storage.store import Store
 
-Result = TypeVar("Result")
-Kind = TypeVar("Kind", bound=Options)
+_ASYNC = re.compile(r"(?:^|&)async(?:=([^&]*))?(?=&|$)")
+_WAIT = re.compile(r"\bwait\s*=\s*(\d{1,6})")
+_FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
-_SMALL_BODY_BYTES = 1 << 20
 
-
-@dataclass
 class Context:
-    settings: Settings
-    store: Store
-    ready: bool = False
-    # Each piece of heavy work uses every core, so more at once would only take more memory.
-    _heavy: CapacityLimiter = field(
-        default_factory=lambda: CapacityLimiter(max(2, thread_count() // 2))
-    )
-
-    async def run_heavy(self, operation: Callable[..., Result], *arguments: Any) -> Result:
-        return await to_thread.run_sync(operation, self.store, *arguments, limiter=self._heavy)
-
-    async def answer(
-        self,
-        request: Request,
-        status: int,
-        operation: Callable[..., BaseModel | Reply],
-        *arguments: Any,
-    ) -> Response:
-        reply = await self.run_heavy(lambda *given: as_reply(operation(*given)), *arguments)
-        return Response(reply.content, status, reply.headers, reply.media_type)
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store, self.guard = settings, Store.of(settings), Guard(settings)
+        self.runner = Runner(settings, self.store)
+        self.ready = self.is_stopping = False
 
     async def upload(self, request: Request) -> Upload:
-        limit, scope = self.settings.max_body_bytes, request.scope
-        body = await _body(request, limit)
-        return Upload(
-            body,
-            header(request, b"content-type"),
-            scope["query_string"].decode(errors="replace"),
-            limit,
-        )
+        limit, query = self.settings.max_body_bytes, _query(request)
+        body, file = await receive_body(request, limit, self._spool)
+        query = _ASYNC.sub("", query).lstrip("&") if query else query
+        kind = header(request, b"content-type")
+        return Upload(body, kind, query, limit, file, caller_of(request).may_manage)
+
+    def _spool(self) -> IO[bytes]:
+        self.runner.require_room()
+        return self.store.scratch()
+
+    async def answer(self, request: Request, status: int, operation: Operation, *arguments: Any) -> Response:
+        """Run `operation(store, *arguments)` in a worker, now or as a job."""
+        command = Command.of(operation, arguments)
+        try:
+            if _patience(request) is None and not header(request, b"idempotency-key"):
+                return response_for(await while_caller_waits(request, self.runner.call(command)), status)
+            return await self._as_job(request, command, status)
+        finally:
+            if command.upload:
+                command.upload.close()
+
+    async def _submit(self, request: Request, command: Command) -> Entry:
+        caller, key = caller_of(request).name, header(request, b"idempotency-key")
+
+        def submit() -> Entry:
+            facts = {
+                "operation": command.operation,
+                "caller": caller,
+                "request_id": logs.request_id.get(),
+                "memory": command.memory(),
+                "idempotency_key": hashlib.sha256(f"{caller}:{key}".encode()).hexdigest() if key else None,
+                "fingerprint": command.fingerprint() if key else None,
+            }
+            return self.store.jobs.submit(facts, command.files(), self.settings.max_queued)
+
+        job = await to_thread.run_sync(submit)
+        self.runner.notify()
+        return job
+
+    async def _as_job(self, request: Request, command: Command, status: int) -> Response:
+        job, patience = await self._submit(request, command), _patience(request)
+        if patience != 0:
+            try:
+                job = await while_caller_waits(request, self._awaited(job, patience))
+            except ClientDisconnect:
+                if job["request_id"] == logs.request_id.get():  # A repeat only looks on.
+                    await to_thread.run_sync(self.store.jobs.cancel, job["id"])
+                raise
+        if patience == 0 or job["status"] in LIVE:
+            accepted = jobs.described(job).model_dump_json().encode()
+            return response_for(Reply(accepted, headers={"Location": f"/jobs/{job['id']}"}), 202)
+        return response_for(await to_thread.run_sync(jobs.hand_over, self.store, job), status)
+
+    async def _awaited(self, job: Entry, patience: float | None) -> Entry:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while job["status"] in LIVE:
+                    change = self.runner.next_change()
+                    job = await to_thread.run_sync(jobs.find_job, self.store, job["id"], None)
+                    if job["status"] in LIVE:
+                        await change
+        return job
 
 
-def header(request: Request, name: bytes) -> str:
-    for key, value in request.scope["headers"]:
-        if key == name:
-            return str(value.decode("latin-1"))
-    return ""
+def _query(request: Request) -> str:
+    query: str = request.scope["query_string"].decode(errors="replace")
+    return query
 
 
-async def _body(request: Request, limit: int) -> bytes:
-    chunks: list[bytes] = []
-    size, declared = 0, int(header(request, b"content-length") or 0)
-    while max(size, declared) <= limit:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message["body"])
-        size += len(chunks[-1])
-        if size <= limit and not message.get("more_body"):
-            return (
-                b"".join(chunks)
-                if size < 8 * _SMALL_BODY_BYTES
-                else await to_thread.run_sync(b"".join, chunks)
-            )
-    detail = (
-        f"The body is over the limit of {limit:,} bytes. Send fewer rows, or raise "
-        "COVEY_MAX_BODY_BYTES."
-    )
-    raise TooLargeError("too_large", detail)
+def _patience(request: Request) -> float | None:
+    """The seconds after which the caller would rather have a job, as in RFC 7240."""
+    if request.scope["query_string"] and (found := _ASYNC.search(_query(request))):
+        flag = _FLAGS.get((found[1] or "").lower())
+        if flag is None:
+            raise InvalidError("invalid_option", "`async` takes `true` or `false`.")
+        return 0 if flag else None
+    if "respond-async" not in (wishes := header(request, b"prefer").lower()):
+        return None
+    return float(found[1]) if (found := _WAIT.search(wishes)) else 0
 
 
-async def options_in(request: Request, kind: type[Kind]) -> Kind:
-    """A small JSON body, whatever its content type: curl labels everything as form data."""
-    given = parse_json(await _body(request, _SMALL_BODY_BYTES))
-    if not isinstance(given, dict):
-        raise InvalidError("invalid_option", "The body must be a JSON object of options.")
-    return parse_options(kind, given)
+def wants_job(request: Request) -> bool:
+    """Whether even the quickest answer will not do."""
+    return bool(header(request, b"idempotency-key")) or _patience(request) == 0
 
 
 async def context_of(request: Request) -> Context:

@@ -8,7 +8,7 @@ from core.rfm import RfmOptions
 from service.answers import DatasetAnswer, DatasetItem, Page
 from service.operations import datasets
 from service.requests import TableRequest
-from service.routes.bodies import json_body, table_body
+from service.routes.bodies import AS_JOB, json_body, table_body
 from service.routes.context import Cursor, Limit, Shared, options_in
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -56,7 +56,7 @@ def get_dataset(dataset_id: DatasetId, context: Shared) -> DatasetAnswer:
     response_model=DatasetAnswer,
     openapi_extra=json_body(
         RfmOptions, {name: name for name in ("customer", "order", "date", "amount")}
-    ),
+    ) | AS_JOB,
 )
 async def create_rfm(dataset_id: DatasetId, request: Request, context: Shared) -> Response:
     """Turn order lines into a new dataset with one row for each customer."""

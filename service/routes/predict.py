@@ -1,25 +1,31 @@
-"""Predict, and the short way to it."""
+"""Predict. A few rows are placed in the serving process, and more in a worker."""
+
+from contextlib import suppress
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from core.errors import CoveyError
+from core.budget import asking
+from core.tables.reader import is_packed
 from core.tables.records import is_json
 from service import rows
 from service.answers import Predictions
-from service.decoding import decode
+from service.decoding import Upload, decode
+from service.jobs.messages import OutgrownError
+from service.jobs.pool import SMALL_BYTES
 from service.operations import predictions
+from service.replies import Reply
 from service.requests import PredictRequest
 from service.routes.bodies import table_body
-from service.routes.context import context_of, header
-from service.routes.problems import answer_error
+from service.routes.context import context_of, header, wants_job
+from service.routes.responses import response_for
+from service.storage.store import Store
 
 router = APIRouter(tags=["Clustering"])
 
 # Up to these sizes, handing a request to a thread costs more than answering it.
 _INLINE_BYTES, _INLINE_ROWS = 4096, 32
+_THREAD_BYTES = 1 << 15
 _EXAMPLE = {
     "model_id": "example",
     "data": [{"customer": "N1", "total_amount": 1190.0, "purchase_count": 12, "recency_days": 8}],
@@ -35,34 +41,33 @@ _EXAMPLE = {
 async def predict(request: Request) -> Response:
     """Place new rows in a model's clusters. `Accept` can ask for CSV, Parquet or Arrow."""
     context = await context_of(request)
-    store, upload, accept = context.store, await context.upload(request), header(request, b"accept")
-    if context.ready and len(upload.body) <= _INLINE_BYTES and is_json(upload.body):
-        options, table = decoded = decode(upload, PredictRequest)
-        if table is not None and table.n_rows <= _INLINE_ROWS:
-            stored = store.leased_model(options.model_id) or await to_thread.run_sync(
-                store.model, options.model_id
-            )
-            if stored.model.is_quick:
-                reply = rows.rows_reply(predictions.predict(store, decoded, stored), accept)
-                return Response(reply.content, 200, reply.headers, reply.media_type)
+    upload, accept = await context.upload(request), header(request, b"accept")
+    is_light = upload.size <= _THREAD_BYTES and not is_packed(upload.body)
+    if is_light and context.ready and not wants_job(request):
+        store = context.store
+        with suppress(OutgrownError):
+            reply = await _inline(store, upload, accept)
+            return response_for(reply or await to_thread.run_sync(_if_small, store, upload, accept))
     return await context.answer(request, 200, predictions.predict_rows, upload, accept)
 
 
-class PredictShortcut:
-    """Takes `POST /predict` straight to its route. FastAPI's layers cost more than one row does."""
+async def _inline(store: Store, upload: Upload, accept: str) -> Reply | None:
+    if len(upload.body) > _INLINE_BYTES or not is_json(upload.body):
+        return None
+    options, table = decoded = decode(upload, PredictRequest)
+    if table is None or table.n_rows > _INLINE_ROWS:
+        return None
+    name = options.model_id
+    stored = store.leased_model(name) or await to_thread.run_sync(store.model, name)
+    if not stored.model.is_quick:
+        return None
+    return rows.rows_reply(predictions.predict(store, decoded, stored), accept)
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] != "/predict" or scope["method"] != "POST":
-            return await self.app(scope, receive, send)
-        request = Request(scope, receive)
-        try:
-            response = await predict(request)
-        except (CoveyError, ClientDisconnect) as error:
-            response = await answer_error(request, error)
-        except Exception as error:
-            await (await answer_error(request, error))(scope, receive, send)
-            raise
-        return await response(scope, receive, send)
+def _if_small(store: Store, upload: Upload, accept: str) -> Reply:
+    def refuse_more(needs: int) -> None:
+        if needs > SMALL_BYTES:
+            raise OutgrownError(needs)
+
+    with asking(refuse_more):
+        return predictions.predict_rows(store, upload, accept)

@@ -1,11 +1,12 @@
-"""Liveness and readiness."""
+"""Liveness, readiness and metrics."""
 
 from fastapi import APIRouter
-from sqlalchemy.exc import SQLAlchemyError
+from starlette.responses import PlainTextResponse
 
 from core.errors import UnavailableError
-from service import VERSION
+from service import VERSION, metrics
 from service.answers import Status
+from service.operations.jobs import count_jobs
 from service.routes.context import Shared
 
 router = APIRouter(tags=["Probes"])
@@ -19,15 +20,24 @@ async def health() -> Status:
 
 @router.get("/readyz")
 def readiness(context: Shared) -> Status:
-    """The kernels are compiled and the catalog answers."""
+    """The kernels are compiled, workers start, and the catalog and the store answer."""
     if not context.ready:
         raise UnavailableError(
             "starting", "Covey is preparing its kernels. Try again in a few seconds."
         )
-    try:
-        context.store.catalog.check()
-    except SQLAlchemyError as error:
-        raise UnavailableError(
-            "catalog_unavailable", "The catalog does not answer. Check the data folder."
-        ) from error
+    if context.is_stopping:
+        raise UnavailableError("stopping", "Covey is stopping. Try again once it is back.")
+    if not context.runner.pool.is_working:
+        raise UnavailableError("workers_unavailable", "Workers fail to start. The log has the cause.")
+    context.store.check()
     return Status(status="ready", version=VERSION)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(context: Shared) -> PlainTextResponse:
+    """In Prometheus's text format, summed over this service's processes."""
+    try:
+        jobs = count_jobs(context.store)
+    except UnavailableError:
+        jobs = {}
+    return PlainTextResponse(metrics.exposition(jobs), media_type="text/plain; version=0.0.4")

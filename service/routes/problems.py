@@ -1,4 +1,4 @@
-"""The one error shape."""
+"""Errors as HTTP answers."""
 
 from http import HTTPStatus
 from typing import Any
@@ -7,21 +7,16 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
-from core.errors import CoveyError, InvalidError, TooLargeError, UnavailableError, UnreadableError
-from service.answers import Problem
-from service.errors import ConflictError, DamagedError, NotFoundError
+from core.errors import CoveyError
+from service.errors import Problem, problem, problem_of
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[CoveyError], int] = {
-    UnreadableError: 400,
-    NotFoundError: 404,
-    ConflictError: 409,
-    TooLargeError: 413,
-    InvalidError: 422,
-    DamagedError: 500,
-    UnavailableError: 503,
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "2"},
 }
 
 _CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -34,30 +29,25 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, code: str, detail: str, headers: Any = None) -> Response:
-    title = HTTPStatus(status).phrase
-    body = Problem(type="about:blank", title=title, status=status, code=code, detail=detail)
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
-
-
 async def answer_error(request: Request, error: Exception) -> Response:
-    if isinstance(error, CoveyError):
-        return problem(_STATUSES[type(error)], error.code, error.detail)
+    found, path = _problem(request, error), request.scope["path"]
+    headers = getattr(error, "headers", None) or _HEADERS.get(found.status)
+    if path == "/v2" or path.startswith("/v2/"):  # The Open Inference Protocol has its own shape.
+        return JSONResponse({"error": found.detail}, found.status, headers)
+    return Response(found.model_dump_json(), found.status, headers, MEDIA_TYPE)
+
+
+def _problem(request: Request, error: Exception) -> Problem:
     if isinstance(error, ClientDisconnect):
-        return problem(400, "incomplete_body", "The connection closed before the body was whole.")
+        return problem(400, "caller_left", "The connection closed before the answer.")
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
-        return problem(422, "invalid_option", f"`{fault['loc'][1]}`: {fault['msg']}.")
+        return problem(422, "invalid_option", f"`{fault['loc'][:2][-1]}`: {fault['msg']}.")
     if isinstance(error, HTTPException):
         status = HTTPStatus(error.status_code)
-        detail = (
-            f"{status.phrase}: {request.method} {request.scope['path'][:200]}. /docs lists the "
-            "calls."
-        )
-        return problem(status, status.name.lower(), detail, error.headers)
-    # The error goes on to the server, which logs it and closes the connection.
-    detail = "Covey failed on this request. Its log has the cause."
-    return problem(500, "internal_error", detail, {"Connection": "close"})
+        call = f"{request.method} {request.scope['path'][:200]}"
+        return problem(status, status.name.lower(), f"{status.phrase}: {call}. /docs lists the calls.")
+    return problem_of(error)
 
 
 def install(app: FastAPI) -> None:

@@ -1,45 +1,128 @@
-"""Immutable files, each checked against the SHA-256 that the catalog keeps for it."""
+"""Where files are kept: a local folder, or an S3 bucket. Each id has a folder of its own."""
 
-import hashlib
 import os
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
+from typing import IO, Protocol
 
-from obstore.store import LocalStore
+from core.errors import UnavailableError
+from service.errors import DiskFullError
 
-from core.errors import quoted
-from service.errors import DamagedError
+CHUNK_BYTES = 1 << 20
+# Left free, so that the catalog can still record a deletion.
+_SPARE_BYTES, _SPARE_SHARE = 1 << 26, 0.05
 
 
-class Artifacts:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._store = folder, LocalStore(folder, mkdir=True)
+class Artifacts(Protocol):
+    def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
+        """Returns once the content would outlast a power cut."""
 
-    def put(self, key: str, content: bytes) -> str:
-        """Write it whole or not at all, and to the disk itself. Returns its checksum."""
-        self._store.put(key, content, use_multipart=False)
-        # obstore renames a finished file into place, and does not sync it or its folder.
-        for path in (
-            (self._folder / key, self._folder) if os.name == "posix" else (self._folder / key,)
-        ):
-            handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
-        return hashlib.sha256(content).hexdigest()
+    def get(self, folder: str, name: str) -> bytes:
+        """Raises `FileNotFoundError`, as `chunks` does."""
 
-    def get(self, key: str, checksum: str) -> bytes:
-        content = b""
+    def chunks(self, folder: str, name: str) -> Iterator[bytes]: ...
+
+    def delete(self, folder: str) -> None: ...
+
+    def check(self) -> None:
+        """Raises unless the store can be reached."""
+
+
+class LocalArtifacts:
+    def __init__(self, root: Path) -> None:
+        root.mkdir(mode=0o700, exist_ok=True)
+        self._root = root
+
+    def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
+        disk = shutil.disk_usage(self._root)
+        if disk.free - size < min(_SPARE_BYTES, _SPARE_SHARE * disk.total):
+            raise DiskFullError
+        path = self._root / folder
+        if not path.exists():
+            path.mkdir(mode=0o700, exist_ok=True)
+            _sync_folder(self._root)
+        with (path / name).open("wb") as file:
+            shutil.copyfileobj(content, file, CHUNK_BYTES)
+            file.flush()
+            os.fsync(file.fileno())
+        _sync_folder(path)
+
+    def get(self, folder: str, name: str) -> bytes:
+        return (self._root / folder / name).read_bytes()
+
+    def chunks(self, folder: str, name: str) -> Iterator[bytes]:
+        with (self._root / folder / name).open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+    def delete(self, folder: str) -> None:
         with suppress(FileNotFoundError):
-            content = self._store.get(key).bytes().to_bytes()
-        if hashlib.sha256(content).hexdigest() != checksum:
-            detail = f"The stored file {quoted(key)} is missing or damaged."
-            raise DamagedError(
-                "damaged_artifact", f"{detail} Restore it from a backup, or send the table again."
+            shutil.rmtree(self._root / folder)
+
+    def check(self) -> None:
+        if not os.access(self._root, os.W_OK | os.X_OK):
+            raise UnavailableError(
+                "store_unavailable", "The data folder is gone or read-only. Check its disk."
             )
-        return content
 
-    def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            self._store.delete(key)
+
+def _sync_folder(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+class BucketArtifacts:
+    """The endpoint and the credentials come from the usual `AWS_*` variables."""
+
+    def __init__(self, url: str) -> None:
+        from obstore.store import from_url
+
+        endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+        self._bucket = from_url(
+            url,
+            client_options={
+                "allow_http": endpoint.startswith("http:"),
+                "connect_timeout": timedelta(seconds=3),
+                "timeout": timedelta(minutes=10),
+            },
+            # The default retries for three minutes, and a caller should hear of an outage at once.
+            retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
+        )
+
+    def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
+        with _reaching():
+            self._bucket.put(f"{folder}/{name}", content, max_concurrency=4)
+
+    def get(self, folder: str, name: str) -> bytes:
+        with _reaching():
+            return self._bucket.get(f"{folder}/{name}").bytes().to_bytes()
+
+    def chunks(self, folder: str, name: str) -> Iterator[bytes]:
+        with _reaching():
+            yield from map(bytes, self._bucket.get(f"{folder}/{name}").stream(CHUNK_BYTES))
+
+    def delete(self, folder: str) -> None:
+        with _reaching():
+            if paths := [found["path"] for found in self._bucket.list(folder).collect()]:
+                self._bucket.delete(paths)
+
+    def check(self) -> None:
+        with _reaching():
+            self._bucket.list("probe").collect()
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    from obstore.exceptions import BaseError
+
+    try:
+        yield
+    except BaseError as error:
+        detail = "The object store does not answer. Try again, and check its bucket if it lasts."
+        raise UnavailableError("store_unavailable", detail) from error

@@ -1,55 +1,67 @@
 """Saving and finding models and datasets: files first, then the catalog entry that lists them."""
 
-import threading
-import time
+import copy
+import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import sqlalchemy as sa
-from cachetools import LRUCache
 
-from core.model import Model
+from core.budget import reserve_for_table
+from core.errors import listed, quoted
+from service.errors import ConflictError, DamagedError, NotFoundError
 from service.settings import Settings
-from service.storage import formats
-from service.storage.artifacts import Artifacts
-from service.storage.catalog import Catalog, Entry, new_id, now
-from service.storage.schema import aliases, datasets, models
+from service.storage.aliases import point
+from service.storage.artifacts import BucketArtifacts, LocalArtifacts
+from service.storage.catalog import Catalog, aliases_of, find
+from service.storage.database import Database, Entry, new_id, now
+from service.storage.files import Draft, Files
+from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
+from service.storage.loaded import LoadedModels, outlast_leases
+from service.storage.loaded import StoredModel as StoredModel
+from service.storage.schema import aliases, datasets, jobs, models
 
-MODEL, ROWS, ASSIGNMENTS, SUMMARY = "joblib", "rows.parquet", "assignments.parquet", "json"
-# A worker trusts a name for this long without asking the catalog. Whatever changes a name's
-# meaning waits as long before it answers, so by then no worker holds the old meaning.
-LEASE_SECONDS = 0.1
-
-
-class StoredModel(NamedTuple):
-    entry: Entry
-    model: Model
-    size: int
-
-
-@dataclass(slots=True)
-class _Lease:
-    stored: StoredModel
-    ends: float
-    renewing: bool = False
+MODEL, SUMMARY = "model.joblib", "summary.json"
+ROWS, ASSIGNMENTS = "rows.parquet", "assignments.parquet"
 
 
 class Store:
-    def __init__(self, folder: Path, cache_bytes: int) -> None:
+    def __init__(
+        self, folder: Path, cache_bytes: int, database_url: str | None = None, store_url: str | None = None
+    ) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.catalog = Catalog(folder / "catalog.db")
-        self._artifacts = Artifacts(folder / "artifacts")
-        self._cache: LRUCache[str, StoredModel] = LRUCache(
-            cache_bytes, lambda stored: min(stored.size, cache_bytes)
-        )
-        self._leases: dict[str, _Lease] = {}
-        self._lock = threading.Lock()
+        self.folder, self.database = folder, Database(folder, database_url)
+        artifacts = BucketArtifacts(store_url) if store_url else LocalArtifacts(folder / "artifacts")
+        self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
+        self.jobs, self._loaded = Jobs(self.database, self.files), LoadedModels(cache_bytes)
+        self.attempt: Attempt | None = None
+        self.seen: set[str] = set()
+        """The models and datasets that the attempt's result tells of."""
 
     @classmethod
-    def of(cls, settings: Settings) -> "Store":
-        return cls(settings.data_dir, settings.model_cache_bytes)
+    def of(cls, settings: Settings, migrate: bool = True) -> "Store":
+        store = cls(
+            settings.data_dir, settings.model_cache_bytes, settings.database_url, settings.store_url
+        )
+        if migrate:
+            store.database.migrate()
+        return store
+
+    def during(self, attempt: Attempt) -> "Store":
+        """This store, for a job that saves at most once however often it is tried."""
+        fenced = copy.copy(self)
+        fenced.attempt, fenced.seen = attempt, set()
+        return fenced
+
+    def check(self) -> None:
+        self.catalog.page(aliases, 1, None)
+        self.files.artifacts.check()
+
+    def scratch(self) -> IO[bytes]:
+        """A private file with no name, so that not even a crash leaves it behind."""
+        return tempfile.TemporaryFile(dir=self.folder)
 
     def save(
         self,
@@ -58,67 +70,69 @@ class Store:
         files: Mapping[str, Callable[[], bytes]],
         alias: str | None = None,
     ) -> Entry:
-        entry = {"id": new_id("d" if table is datasets else "m"), "created_at": now(), **facts}
-        try:
-            entry["checksums"] = {
-                part: self._artifacts.put(f"{entry['id']}.{part}", dump())
-                for part, dump in files.items()
-            }
-            moved = self.catalog.add(table, entry, alias)
-        except BaseException:
-            for part in files:
-                self._artifacts.delete(f"{entry['id']}.{part}")
-            raise
+        with self.files.draft(new_id("d" if table is datasets else "m")) as draft:
+            for part, dump in files.items():
+                draft.put(part, dump())
+            return self.list_draft(table, draft, facts, alias)
+
+    def list_draft(self, table: sa.Table, draft: Draft, facts: Entry, alias: str | None) -> Entry:
+        if self.attempt and (made := self.catalog.get(jobs, self.attempt.job_id)["made"]):
+            self.seen = {made}
+            return self.catalog.get(table, made)
+        entry = {"created_at": now(), **facts, **draft.entry}
+        with draft.listing() as connection:
+            if self.attempt:
+                first = self.attempt.holds & jobs.c.made.is_(None)
+                if not connection.execute(jobs.update().where(first), {"made": draft.id}).rowcount:
+                    raise SupersededError
+                self.seen = {draft.id}
+            connection.execute(table.insert(), entry)
+            moved = alias is not None and point(connection, alias, draft.id)
         if moved:
-            self._outlast_leases()
+            outlast_leases()
         return entry
 
     def read(self, table: sa.Table, entry: Entry, part: str) -> bytes:
+        if part == ROWS:
+            width = entry.get("n_columns") or len(self.model(entry["id"]).model.summary.columns)
+            reserve_for_table(entry["n_rows"], width)
+        self._note(entry)
         try:
-            return self._artifacts.get(f"{entry['id']}.{part}", entry["checksums"][part])
-        except Exception:
+            return self.files.get(entry, part)
+        except DamagedError:
             self.catalog.get(table, entry["id"])  # If it was deleted meanwhile, say that instead.
             raise
 
-    def point(self, alias: str, model: str) -> None:
-        if self.catalog.point(alias, model):
-            self._outlast_leases()
-
     def delete(self, table: sa.Table, name: str) -> None:
-        entry = self.catalog.remove(table, name)
-        for part in entry.get("checksums", ()):
-            self._artifacts.delete(f"{entry['id']}.{part}")
-        if table in (models, aliases):
-            self._outlast_leases()
-        with self._lock:
-            self._cache.pop(entry["id"], None)
+        with self.files.unlisting() as (connection, folders):
+            found = find(connection, table, name)["id"]
+            if table is models and (names := aliases_of(connection, found)):
+                detail = f"The model {quoted(found)} is in use as {listed(names)}."
+                raise ConflictError("model_aliased", f"{detail} Move or delete that alias first.")
+            connection.execute(table.delete().where(table.c.id == found))
+            folders += [found, *unlist_results(connection, jobs.c.about.contains(found))]
+        if table is models:
+            outlast_leases()
+            self._loaded.drop(found)
+
+    def expire(self, table: sa.Table, seconds: float) -> None:
+        old = sa.select(table.c.id).where(
+            table.c.created_at < now(seconds), table.c.id.not_in(sa.select(aliases.c.model_id))
+        )
+        for entry in self.database.entries(old.limit(100)):
+            with suppress(NotFoundError, ConflictError):
+                self.delete(table, entry["id"])
 
     def leased_model(self, name: str) -> StoredModel | None:
-        """The model, if that takes no waiting. Halfway through a lease, one caller renews it."""
-        lease = self._leases.get(name)
-        left = lease.ends - time.monotonic() if lease else 0.0
-        if lease is None or left <= 0:
-            return None
-        if left < LEASE_SECONDS / 2 and not lease.renewing:
-            lease.renewing = True
-            return None
-        return lease.stored
+        return self._loaded.leased(name)
 
     def model(self, name: str) -> StoredModel:
-        ends = time.monotonic() + LEASE_SECONDS
-        entry = self.catalog.get(models, name)
-        with self._lock:
-            stored = self._cache.get(entry["id"])
-        if stored is None:
-            content = self.read(models, entry, MODEL)
-            stored = StoredModel(entry, formats.load_model(content), len(content))
-        with self._lock:
-            self._cache[entry["id"]] = stored
-            self._leases = {
-                n: lease for n, lease in self._leases.items() if lease.ends > ends - LEASE_SECONDS
-            }
-            self._leases[name] = _Lease(stored, ends)
+        stored = self._loaded.load(
+            name, lambda name: self.catalog.get(models, name), lambda entry: self.read(models, entry, MODEL)
+        )
+        self._note(stored.entry)
         return stored
 
-    def _outlast_leases(self) -> None:
-        time.sleep(LEASE_SECONDS)
+    def _note(self, entry: Entry) -> None:
+        if self.attempt:
+            self.seen.add(entry["id"])

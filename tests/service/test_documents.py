@@ -76,7 +76,7 @@ def test_swagger_ui_uploads_a_file_with_no_other_host(api):
         page.on(
             "request", lambda request: hosts.update(re.findall("^https?://([^/]+)", request.url))
         )
-        page.goto(str(api.base_url))
+        page.goto(str(api.base_url.join("/docs")))
         call = page.locator("#operations-Clustering-fit")
         call.locator(".opblock-summary-control").click()
         call.get_by_label("Request content type").select_option("multipart/form-data")

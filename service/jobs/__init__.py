@@ -1,0 +1,1 @@
+"""Heavy work: commands, the processes that run them, and whose turn it is."""

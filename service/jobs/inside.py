@@ -1,0 +1,99 @@
+"""The life of a worker process."""
+
+import gc
+import multiprocessing
+import os
+import resource
+import signal
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import IO
+
+import psutil
+
+from core.budget import asking
+from core.kernels.pool import set_thread_count
+from core.warmup import warm_up
+from service import logs, metrics
+from service.errors import problem_of
+from service.jobs.attempts import run_attempt
+from service.jobs.messages import MOST_MESSAGE_BYTES, Order, Outcome, OutgrownError, receive, send
+from service.replies import Reply
+from service.settings import Settings
+from service.storage.jobs import Attempt
+from service.storage.store import Store
+
+
+def serve_orders(pipe: Connection, settings: Settings, niceness: int) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # A signal to the whole group asks the service to drain, which needs its workers.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    logs.start_logging()
+    os.nice(niceness)
+    if settings.threads:
+        set_thread_count(settings.threads)
+    store, memory = Store.of(settings, migrate=False), settings.memory_share
+    warm_up()
+    gc.freeze()
+    with suppress(EOFError, ConnectionError):
+        send(pipe, Outcome())
+        while True:
+            _serve_one(pipe, store, memory)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _serve_one(pipe: Connection, store: Store, memory: int) -> None:
+    order, body = receive(pipe)
+    logs.request_id.set(order.request_id)
+    _cap_growth(memory)
+    reply = None
+    try:
+        with metrics.collecting() as assigned:
+            reply = _carry_out(order, body, pipe, store)
+        outcome = Outcome(reply and reply._replace(file=None), assigned=assigned)
+    except OutgrownError as error:
+        outcome = Outcome(needs=error.needs)
+    except BaseException as error:  # A panic in polars is no `Exception`.
+        outcome = Outcome(problem=problem_of(error))
+    send(pipe, outcome, reply.file if reply else None)
+    for file in (body, reply.file if reply else None):
+        if file:
+            file.close()
+
+
+def _carry_out(order: Order, body: IO[bytes] | None, pipe: Connection, store: Store) -> Reply | None:
+    work, granted, _ = order
+
+    def ask(needs: int) -> None:
+        nonlocal granted
+        if needs > granted:
+            send(pipe, needs)
+            if not receive(pipe)[0]:
+                raise OutgrownError(needs)
+            granted = needs
+
+    with asking(ask):
+        if isinstance(work, Attempt):
+            run_attempt(store, work)
+            return None
+        reply = work._replace(upload=work.upload and work.upload._replace(file=body)).run(store)
+    if len(reply.content) <= MOST_MESSAGE_BYTES:
+        return reply
+    (file := store.scratch()).write(reply.content)
+    return reply._replace(content=b"", file=file)
+
+
+def _cap_growth(memory: int) -> None:
+    """Allocators keep address space that they have freed, so the cap starts from today's."""
+    if held := getattr(psutil.Process().memory_info(), "data", 0):
+        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        cap = held + memory if ceiling == resource.RLIM_INFINITY else min(held + memory, ceiling)
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, ceiling))

@@ -1,0 +1,154 @@
+"""Running calls for those who wait, and stored jobs for whoever asked, on the same workers."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from anyio import to_thread
+
+from core.errors import CoveyError, UnavailableError
+from service.errors import problem_of
+from service.jobs.commands import Command
+from service.jobs.messages import OutgrownError
+from service.jobs.pool import Pool, Turn
+from service.jobs.worker import CrashError
+from service.logs import request_id
+from service.replies import Reply
+from service.settings import Settings
+from service.storage.database import Entry
+from service.storage.jobs import LEASE_SECONDS, MOST_CRASHES, Attempt, queue_is_full
+from service.storage.schema import jobs
+from service.storage.store import Store
+
+POLL_SECONDS = 0.25
+_OUTAGES = ("catalog_unavailable", "store_unavailable", "save_interrupted", "dask_unavailable")
+_LONGEST_PAUSE = 60
+
+_log = logging.getLogger("covey")
+
+
+class Runner:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.pool, self._settings, self._store = Pool(settings), settings, store
+        self._claiming: asyncio.Task[None] | None = None
+        self._running: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+
+    async def start(self) -> None:
+        await self.pool.start()
+        self._claiming = asyncio.create_task(self._claim_forever())
+
+    def stop_claiming(self) -> None:
+        if self._claiming:
+            self._claiming.cancel()
+
+    async def stop(self, patience: float) -> None:
+        """Jobs that are still running after `patience` seconds go back to the queue."""
+        self.stop_claiming()
+        if self._running:
+            await asyncio.wait(self._running, timeout=patience)
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+        await self.pool.stop()
+
+    def require_room(self) -> None:
+        if self.pool.waiting >= self._settings.max_queued:
+            raise queue_is_full(self._settings.max_queued)
+
+    def notify(self) -> None:
+        """A job has changed here. Changes made elsewhere are found by polling."""
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def next_change(self, seconds: float = POLL_SECONDS) -> "asyncio.Task[None]":
+        """Ask for it before reading the catalog, so that no change falls in between."""
+
+        async def wait(changed: asyncio.Event) -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), seconds)
+
+        return asyncio.create_task(wait(self._changed))
+
+    async def call(self, command: Command) -> Reply:
+        """Nothing is stored for a caller who waits: if the service dies, they know to retry."""
+        self.require_room()
+        memory, crashes = command.memory(), 0
+        while True:
+            turn = await self.pool.turn(memory)
+            try:
+                return await self.pool.run(turn, command) or Reply(b"")
+            except OutgrownError as error:
+                memory = error.needs
+            except CrashError:
+                if (crashes := crashes + 1) == MOST_CRASHES:
+                    raise
+            finally:
+                self.pool.leave(turn)
+
+    async def _claim_forever(self) -> None:
+        while True:
+            change, job = self.next_change(), None
+            with suppress(CoveyError):
+                job = await to_thread.run_sync(self._store.jobs.next_free)
+            if job is None or not await self._claim(job):
+                await change
+
+    async def _claim(self, job: Entry) -> bool:
+        turn, attempt = await self.pool.turn(job["memory"]), None
+        try:
+            with suppress(CoveyError):
+                attempt = await to_thread.run_sync(self._store.jobs.claim, job)
+        finally:
+            if attempt is None:
+                self.pool.leave(turn)
+        if attempt:
+            self._running.add(task := asyncio.create_task(self._see_through(job, attempt, turn)))
+            task.add_done_callback(self._running.discard)
+        return attempt is not None
+
+    async def _see_through(self, job: Entry, attempt: Attempt, turn: Turn) -> None:
+        request_id.set(job["request_id"])
+        book, settle = self._store.jobs, None
+        try:
+            await self._while_leased(attempt, self.pool.run(turn, attempt))
+        except asyncio.CancelledError:
+            settle = partial(book.requeue, attempt)
+        except OutgrownError as error:
+            settle = partial(book.requeue, attempt, memory=error.needs)
+        except Exception as error:
+            cause = problem_of(error)
+            if isinstance(error, CrashError) and job["crashes"] + 1 < MOST_CRASHES:
+                settle = partial(book.requeue, attempt, crashes=job["crashes"] + 1)
+            elif cause.code in _OUTAGES:
+                settle = partial(book.requeue, attempt, min(attempt.number**2, _LONGEST_PAUSE))
+            else:
+                settle = partial(book.fail, attempt, cause)
+            _log.info("A job's attempt failed.", extra={"facts": {"job": job["id"], "code": cause.code}})
+        finally:
+            self.pool.leave(turn)
+        if settle:
+            with suppress(CoveyError):  # Then its lease runs out, and it is tried again.
+                await to_thread.run_sync(settle)
+        self.notify()
+
+    async def _while_leased(self, attempt: Attempt, work: Awaitable[Any]) -> None:
+        """Stops the work once the job is cancelled, or another has taken it over."""
+        task, renewed = asyncio.ensure_future(work), time.monotonic()
+        try:
+            while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
+                with suppress(UnavailableError):
+                    job = await to_thread.run_sync(self._store.catalog.get, jobs, attempt.job_id)
+                    if job["status"] == "cancelled" or job["attempts"] != attempt.number:
+                        return
+                    if time.monotonic() > renewed + LEASE_SECONDS / 4:
+                        await to_thread.run_sync(self._store.jobs.renew, attempt)
+                        renewed = time.monotonic()
+            task.result()
+        finally:
+            task.cancel()
+            await asyncio.wait([task])

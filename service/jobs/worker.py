@@ -1,0 +1,108 @@
+"""A worker process, as its serving process sees it."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from anyio import to_thread
+
+from core.errors import TooLargeError
+from service import metrics
+from service.errors import FailedError, RelayedError, out_of_memory
+from service.jobs.commands import Command
+from service.jobs.forking import PROCESSES
+from service.jobs.inside import serve_orders
+from service.jobs.messages import Order, Outcome, OutgrownError, receive, send
+from service.replies import Reply
+from service.settings import Settings
+
+
+class CrashError(FailedError):
+    def __init__(self, exit_code: int | None) -> None:
+        how = f"was ended by {signal.Signals(-exit_code).name}" if exit_code and exit_code < 0 else "stopped"
+        detail = f"The worker process {how} on each try. SIGKILL usually means that the machine ran"
+        super().__init__("worker_crashed", f"{detail} out of memory: lower COVEY_JOB_MEMORY_BYTES.")
+
+
+def out_of_time(seconds: float) -> TooLargeError:
+    detail = f"The work ran past the limit of {seconds:g} seconds. Send fewer rows, or raise"
+    return TooLargeError("time_limit", f"{detail} COVEY_JOB_SECONDS.")
+
+
+class Worker:
+    def __init__(self, settings: Settings, is_express: bool) -> None:
+        self.is_express, self.ended = is_express, asyncio.Event()
+        self._seconds, self._loop = settings.job_seconds, asyncio.get_running_loop()
+        self._inbox: asyncio.Queue[tuple[Any, IO[bytes] | None]] = asyncio.Queue()
+        self._pipe, self._far_end = PROCESSES.Pipe()
+        # Large work yields the CPU to predictions and small calls.
+        arguments = (self._far_end, settings, 0 if is_express else 15)
+        self._process = PROCESSES.Process(target=serve_orders, args=arguments, name="covey-worker")
+
+    async def start(self) -> None:
+        with self._far_end:
+            await to_thread.run_sync(self._process.start)
+        self._loop.add_reader(self._pipe.fileno(), self._read)
+        await self._next_message()
+
+    def kill(self) -> None:
+        if self.ended.is_set():
+            return
+        self.ended.set()
+        self._loop.remove_reader(self._pipe.fileno())
+        self._pipe.close()
+        self._inbox.put_nowait((None, None))
+        if self._process.pid:
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGKILL)
+
+    async def run(self, order: Order, may_grow: Callable[[int], bool]) -> Reply | None:
+        """If the caller stops waiting, the process is killed: nothing else stops a kernel."""
+        try:
+            async with asyncio.timeout(self._seconds):
+                outcome = await self._converse(order, may_grow)
+        except BaseException as error:
+            self.kill()
+            raise out_of_time(self._seconds) if isinstance(error, TimeoutError) else error from None
+        for assigned in outcome.assigned:
+            metrics.count(assigned)
+        if outcome.needs:
+            raise OutgrownError(outcome.needs)
+        if outcome.problem:
+            if outcome.problem.code == "memory_limit":
+                self.kill()
+            raise RelayedError(outcome.problem)
+        return outcome.reply
+
+    async def _converse(self, order: Order, may_grow: Callable[[int], bool]) -> Outcome:
+        work, body = order.work, None
+        if isinstance(work, Command) and work.upload:
+            work, body = work._replace(upload=work.upload._replace(file=None)), work.upload.file
+        self._send(order._replace(work=work), body)
+        while True:
+            message, file = await self._next_message()
+            if isinstance(message, Outcome):
+                return message._replace(reply=message.reply and message.reply._replace(file=file))
+            self._send(may_grow(message))
+
+    def _send(self, message: Any, file: IO[bytes] | None = None) -> None:
+        with suppress(OSError):  # The next read tells of its end.
+            send(self._pipe, message, file)
+
+    def _read(self) -> None:
+        try:
+            self._inbox.put_nowait(receive(self._pipe))
+        except (EOFError, OSError):
+            self.kill()
+
+    async def _next_message(self) -> tuple[Any, IO[bytes] | None]:
+        message, file = await self._inbox.get()
+        if message is not None:
+            return message, file
+        await to_thread.run_sync(self._process.join, 5)
+        # Rust and C++ abort where an allocation fails.
+        aborted = self._process.exitcode == -signal.SIGABRT
+        raise out_of_memory() if aborted else CrashError(self._process.exitcode)

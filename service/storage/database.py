@@ -1,0 +1,124 @@
+"""The connection to the catalog: SQLite in the data folder, or PostgreSQL."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from core.errors import UnavailableError
+from service.errors import DiskFullError
+
+Entry = dict[str, Any]
+
+_WRITE_LOCK = 0x636F766579
+_POSTGRESQL = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    # A pooler such as PgBouncer loses prepared statements.
+    "prepare_threshold": None,
+}
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by age, so one serves as a cursor."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def now(seconds_ago: float = 0) -> str:
+    moment = datetime.fromtimestamp(max(0, time.time() - seconds_ago), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Database:
+    def __init__(self, folder: Path, url: str | None) -> None:
+        self.engine = _postgresql(url) if url else _sqlite(folder / "catalog.db")
+
+    def migrate(self) -> None:
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", "service.storage:migrations")
+        with self.writing() as connection:
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            cause = getattr(error, "orig", None)
+            if {"SQLITE_FULL", "53100"} & {
+                getattr(cause, name, None) for name in ("sqlite_errorname", "sqlstate")
+            }:
+                raise DiskFullError from error
+            detail = "The catalog does not answer. Try again, and check the database if it lasts."
+            raise UnavailableError("catalog_unavailable", detail) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One writer at a time on either database, so what a transaction has read stays true."""
+        with self.reading() as connection:
+            if self.engine.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s';"
+                    f" SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+                )
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    def entries(self, query: sa.Select[Any]) -> list[Entry]:
+        with self.reading() as connection:
+            return [dict(row) for row in connection.execute(query).mappings()]
+
+    def page(
+        self, query: sa.Select[Any], key: sa.Column[Any], limit: int, cursor: Any, rising: bool = False
+    ) -> tuple[list[Entry], str | None]:
+        """The entries after `cursor` in the order of `key`, and the cursor of the next page."""
+        query = query.order_by(key if rising else key.desc()).limit(limit + 1)
+        if cursor:
+            cursor = storable(cursor) if isinstance(cursor, str) else cursor
+            query = query.where(key > cursor if rising else key < cursor)
+        found = self.entries(query)
+        return found[:limit], str(found[limit - 1][key.name]) if len(found) > limit else None
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text cannot hold a zero byte, so no stored name has one."""
+    return text.replace("\0", "\ufffd")
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    url = sa.URL.create("sqlite", database=str(path))
+    engine = sa.create_engine(
+        url,
+        connect_args={"timeout": 30, "isolation_level": None},
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: Any) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(url: str) -> sa.Engine:
+    # A read is then one round trip, and `writing` opens its own transaction.
+    return sa.create_engine(
+        sa.make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args=_POSTGRESQL | {"autocommit": True},
+        pool_pre_ping=True,
+        pool_timeout=10,
+        hide_parameters=True,
+    )

@@ -1,0 +1,157 @@
+"""Files that appear and vanish with the catalog entry that lists them, whenever a crash comes.
+
+A folder is noted as unlisted before its first byte is written, and again as its entry is removed.
+The sweep deletes only what is so noted, and never guesses from what the catalog lacks.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import sqlalchemy as sa
+
+from core.errors import CoveyError, UnavailableError, quoted
+from service.errors import DamagedError
+from service.storage.artifacts import Artifacts
+from service.storage.database import Database, Entry
+from service.storage.schema import unlisted
+
+_WRITING_SECONDS = 12.0
+_DOOMED = 0.0
+
+_log = logging.getLogger("covey")
+
+
+class Draft:
+    """A folder that is being written."""
+
+    def __init__(self, database: Database, artifacts: Artifacts, folder: str) -> None:
+        self._database, self._artifacts = database, artifacts
+        self.id = folder
+        self.checksums: dict[str, str] = {}
+        self.may_be_listed = False
+
+    @property
+    def entry(self) -> Entry:
+        return {"id": self.id, "checksums": self.checksums}
+
+    def put(self, name: str, content: bytes | IO[bytes]) -> None:
+        self.checksums[name] = put_file(self._artifacts, self.id, name, content)
+
+    @contextmanager
+    def listing(self) -> Iterator[sa.Connection]:
+        """The transaction that lists it."""
+        with self._database.writing() as connection:
+            if not connection.execute(unlisted.delete().where(_is_alive(self.id))).rowcount:
+                raise UnavailableError("save_interrupted", "The save stalled. Try again.")
+            yield connection
+            self.may_be_listed = True
+
+
+def put_file(artifacts: Artifacts, folder: str, name: str, content: bytes | IO[bytes]) -> str:
+    """Returns its checksum."""
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    artifacts.put(folder, name, file, size)
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).hexdigest()
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+class Files:
+    def __init__(self, database: Database, artifacts: Artifacts) -> None:
+        self._database, self.artifacts = database, artifacts
+
+    @contextmanager
+    def draft(self, folder: str) -> Iterator[Draft]:
+        draft, ended = Draft(self._database, self.artifacts, folder), threading.Event()
+        with self._database.writing() as connection:
+            connection.execute(unlisted.delete().where(unlisted.c.id == folder))
+            connection.execute(unlisted.insert().values(id=draft.id, expires=_expiry()))
+        threading.Thread(target=self._keep_alive, args=[draft.id, ended], daemon=True).start()
+        try:
+            yield draft
+        finally:
+            ended.set()
+            # After a commit that failed only the catalog knows, so that is left to the sweep.
+            if not draft.may_be_listed:
+                self.erase(draft.id)
+
+    def _keep_alive(self, folder: str, ended: threading.Event) -> None:
+        while not ended.wait(_WRITING_SECONDS / 6):
+            with suppress(CoveyError), self._database.writing() as connection:
+                connection.execute(unlisted.update().where(_is_alive(folder)), {"expires": _expiry()})
+
+    def get(self, entry: Entry, name: str) -> bytes:
+        content = b""
+        with suppress(FileNotFoundError):
+            content = self.artifacts.get(entry["id"], name)
+        _verify(entry, name, hashlib.sha256(content).hexdigest())
+        return content
+
+    def download(self, entry: Entry, name: str, into: IO[bytes]) -> None:
+        digest = hashlib.sha256()
+        with suppress(FileNotFoundError):
+            for chunk in self.artifacts.chunks(entry["id"], name):
+                digest.update(chunk)
+                into.write(chunk)
+        into.flush()
+        _verify(entry, name, digest.hexdigest())
+
+    @contextmanager
+    def unlisting(self) -> Iterator[tuple[sa.Connection, list[str]]]:
+        """A transaction, and a list for the folders that it stops listing. Those are deleted."""
+        folders: list[str] = []
+        with self._database.writing() as connection:
+            yield connection, folders
+            for folder in folders:
+                doom(connection, folder)
+        for folder in folders:
+            self.erase(folder)
+
+    def erase(self, folder: str) -> None:
+        """Delete an unlisted folder, or else leave it to the sweep."""
+        try:
+            self.artifacts.delete(folder)
+            with self._database.writing() as connection:
+                connection.execute(unlisted.delete().where(unlisted.c.id == folder))
+        except (CoveyError, OSError):
+            _log.warning("A folder is left for the next sweep.", extra={"facts": {"id": folder}})
+
+    def sweep(self) -> None:
+        expired = unlisted.c.expires < time.time()
+        if not self._database.entries(unlisted.select().where(expired).limit(1)):
+            return
+        with self._database.writing() as connection:
+            dooming = unlisted.update().where(expired).values(expires=_DOOMED)
+            folders = list(connection.scalars(dooming.returning(unlisted.c.id)))
+        for folder in folders:
+            self.erase(folder)
+
+
+def doom(connection: sa.Connection, folder: str) -> None:
+    connection.execute(unlisted.insert().values(id=folder, expires=_DOOMED))
+
+
+def _is_alive(folder: str) -> sa.ColumnElement[bool]:
+    return (unlisted.c.id == folder) & (unlisted.c.expires > _DOOMED)
+
+
+def _expiry() -> float:
+    return time.time() + _WRITING_SECONDS
+
+
+def _verify(entry: Entry, name: str, checksum: str) -> None:
+    if checksum != entry["checksums"][name]:
+        detail = f"The file {quoted(name)} of {quoted(entry['id'])} is missing or damaged."
+        raise DamagedError(
+            "damaged_artifact", f"{detail} Restore it from a backup, or send the table again."
+        )

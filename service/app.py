@@ -1,20 +1,13 @@
 """The ASGI application."""
 
-import asyncio
-import gc
-import logging
-import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from core.kernels.pool import set_thread_count
-from core.warmup import is_compiled, warm_up
 from service import VERSION
+from service.lifetime import lifespan
 from service.routes import (
     aliases,
     bodies,
@@ -22,6 +15,7 @@ from service.routes import (
     datasets,
     exchange,
     inference,
+    jobs,
     lifecycle,
     models,
     page,
@@ -30,13 +24,7 @@ from service.routes import (
     problems,
     segments,
 )
-from service.routes.context import Context
-from service.lifetime import lifespan
-from service.routes import jobs
 from service.routes.front import Front
-from service.settings import Settings
-from service.storage.store import Store
-
 
 
 def create_app() -> ASGIApp:

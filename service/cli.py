@@ -81,7 +81,9 @@ def _copy(arguments: argparse.Namespace) -> None:
     own = Store.of(settings)
     other = Store.of(Settings(data_dir=folder, database_url=None, store_url=None))
     copied = copy_store(own, other) if is_backup else copy_store(other, own)
-    print("Copied", ", ".join(f"{kind}: {copied[kind]}" for kind in ("models", "datasets", "aliases")))
+    print(
+        "Copied", ", ".join(f"{kind}: {copied[kind]}" for kind in ("models", "datasets", "aliases"))
+    )
 
 
 def _openapi(_arguments: argparse.Namespace) -> None:

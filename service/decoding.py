@@ -74,7 +74,9 @@ def decode(
         given, content = _merged(given, _as_request(parse_json(content), kind)), b""
     options = parse_options(kind, given)
     if options.dataset_id is not None and not upload.may_read_datasets:
-        raise ForbiddenError("forbidden", "This key cannot read datasets. Send the rows themselves.")
+        raise ForbiddenError(
+            "forbidden", "This key cannot read datasets. Send the rows themselves."
+        )
     has_file = bool(content) and not content.isspace()
     if has_file + (options.data is not None) + (options.dataset_id is not None) > 1:
         raise InvalidError("conflicting_options", f"The request holds more than one table. {_WAYS}")

@@ -29,10 +29,17 @@ class _Meters:
 
         self.registry = CollectorRegistry()
         self.requests = Counter(
-            "covey_requests", "Requests answered.", ["method", "route", "status"], registry=self.registry
+            "covey_requests",
+            "Requests answered.",
+            ["method", "route", "status"],
+            registry=self.registry,
         )
         self.seconds = Histogram(
-            "covey_request_seconds", "Time to answer.", ["method", "route"], buckets=_SECONDS, registry=self.registry
+            "covey_request_seconds",
+            "Time to answer.",
+            ["method", "route"],
+            buckets=_SECONDS,
+            registry=self.registry,
         )
         self.assignments = Counter(
             "covey_assignments", "Rows placed.", ["model_id", "cluster"], registry=self.registry
@@ -85,7 +92,7 @@ def collecting() -> Iterator[list[Assigned]]:
 
 
 def exposition(jobs: Mapping[str, int]) -> bytes:
-    from prometheus_client import CollectorRegistry, Gauge, generate_latest, multiprocess
+    from prometheus_client import CollectorRegistry, generate_latest, multiprocess
     from prometheus_client.core import GaugeMetricFamily
 
     class Jobs:

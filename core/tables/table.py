@@ -116,7 +116,9 @@ def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str)
 def check_size(rows: int, columns: int) -> None:
     check_width(columns)
     if rows > MAX_ROWS or rows * columns > MAX_CELLS:
-        detail = f"The table has {rows:,} rows of {columns:,} columns, and the limits are {MAX_ROWS:,}"
+        detail = (
+            f"The table has {rows:,} rows of {columns:,} columns, and the limits are {MAX_ROWS:,}"
+        )
         raise TooLargeError("too_many_rows", f"{detail} rows and {MAX_CELLS:,} cells. Send fewer.")
     reserve_for_table(rows, columns)
 

@@ -21,7 +21,7 @@ Operation = Callable[..., BaseModel | Reply]
 
 _OPERATIONS = "service.operations."
 _COMMAND, _BODY = "command.json", "body"
-# The body, its cells and its points, at the peak of a fit. `reserve` corrects it once rows are read.
+# The body, its cells and its points, at a fit's peak. `reserve` corrects it once rows are read.
 _MEMORY_PER_BYTE = 8
 
 

@@ -69,7 +69,9 @@ def _serve_one(pipe: Connection, store: Store, memory: int) -> None:
             file.close()
 
 
-def _carry_out(order: Order, body: IO[bytes] | None, pipe: Connection, store: Store) -> Reply | None:
+def _carry_out(
+    order: Order, body: IO[bytes] | None, pipe: Connection, store: Store
+) -> Reply | None:
     work, granted, _ = order
 
     def ask(needs: int) -> None:

@@ -128,7 +128,9 @@ class Runner:
                 settle = partial(book.requeue, attempt, min(attempt.number**2, _LONGEST_PAUSE))
             else:
                 settle = partial(book.fail, attempt, cause)
-            _log.info("A job's attempt failed.", extra={"facts": {"job": job["id"], "code": cause.code}})
+            _log.info(
+                "A job's attempt failed.", extra={"facts": {"job": job["id"], "code": cause.code}}
+            )
         finally:
             self.pool.leave(turn)
         if settle:

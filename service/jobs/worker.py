@@ -22,7 +22,11 @@ from service.settings import Settings
 
 class CrashError(FailedError):
     def __init__(self, exit_code: int | None) -> None:
-        how = f"was ended by {signal.Signals(-exit_code).name}" if exit_code and exit_code < 0 else "stopped"
+        how = (
+            f"was ended by {signal.Signals(-exit_code).name}"
+            if exit_code and exit_code < 0
+            else "stopped"
+        )
         detail = f"The worker process {how} on each try. SIGKILL usually means that the machine ran"
         super().__init__("worker_crashed", f"{detail} out of memory: lower COVEY_JOB_MEMORY_BYTES.")
 
@@ -80,7 +84,8 @@ class Worker:
     async def _converse(self, order: Order, may_grow: Callable[[int], bool]) -> Outcome:
         work, body = order.work, None
         if isinstance(work, Command) and work.upload:
-            work, body = work._replace(upload=work.upload._replace(file=None)), work.upload.file
+            body = work.upload.file
+            work = work._replace(upload=work.upload._replace(file=None))
         self._send(order._replace(work=work), body)
         while True:
             message, file = await self._next_message()

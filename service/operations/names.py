@@ -16,7 +16,8 @@ from service.storage.schema import models
 from service.storage.store import MODEL, Store
 
 ClusterName = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$"),
 ]
 
 
@@ -31,7 +32,9 @@ def rename_clusters(store: Store, name: str, request: RenameRequest) -> ModelAns
     clusters = formats.load_model(store.read(models, entry, MODEL)).summary.clusters
     fitted = {str(cluster.id): cluster.name for cluster in clusters}
     if unknown := request.names.keys() - fitted.keys():
-        detail = f"`names` has {listed(sorted(unknown))}, and the clusters are {listed(fitted, 20)}."
+        detail = (
+            f"`names` has {listed(sorted(unknown))}, and the clusters are {listed(fitted, 20)}."
+        )
         raise InvalidError("unknown_cluster", f"{detail} Use their ids.")
     with store.database.writing() as connection:
         earlier = find(connection, models, entry["id"])["names"] or {}

@@ -78,7 +78,7 @@ class Guard:
         return self._callers.get(_digest(key.strip()), _STRANGER) if is_bearer else _STRANGER
 
     def _is_own(self, host: str) -> bool:
-        """Another site's page gets here by pointing its own name at this machine, not an address."""
+        """A foreign page gets here by pointing its own name at this machine, so addresses pass."""
         name = _name_in(host)
         if name == "localhost" or name in self._hosts or (self._callers and not self._hosts):
             return True
@@ -107,7 +107,9 @@ class Guard:
         due, now = self._due.get(caller) or self._due.setdefault(caller, [0.0]), time.monotonic()
         if due[0] - now > max(0.0, 1 - 1 / self._rate):
             detail = f"This caller is over the limit of {self._rate:g} requests a second."
-            raise BusyError("rate_limited", f"{detail} Send rows in batches, or raise COVEY_RATE_LIMIT.")
+            raise BusyError(
+                "rate_limited", f"{detail} Send rows in batches, or raise COVEY_RATE_LIMIT."
+            )
         due[0] = max(due[0], now) + 1 / self._rate
 
 

@@ -41,7 +41,11 @@ def _tagged(response: Response, alias: AliasAnswer) -> AliasAnswer:
 
 @router.put("/{name}", openapi_extra=json_body(AliasRequest, {"model_id": "example"}))
 async def point_alias(
-    name: Annotated[Alias, _NAME], condition: Condition, request: Request, response: Response, context: Shared
+    name: Annotated[Alias, _NAME],
+    condition: Condition,
+    request: Request,
+    response: Response,
+    context: Shared,
 ) -> AliasAnswer:
     """Point a name at a model. Once this answers, no worker uses the model that it named before."""
     model = (await options_in(request, AliasRequest)).model_id
@@ -71,7 +75,9 @@ def get_alias_history(
 
 
 @router.post("/{name}/rollback")
-def roll_back_alias(name: AliasName, condition: Condition, response: Response, context: Shared) -> AliasAnswer:
+def roll_back_alias(
+    name: AliasName, condition: Condition, response: Response, context: Shared
+) -> AliasAnswer:
     """Return to the model before this one. Each further call goes back one more."""
     return _tagged(response, aliases.roll_back_alias(context.store, name, condition))
 

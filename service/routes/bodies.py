@@ -28,7 +28,9 @@ AS_JOB: dict[str, Any] = {
     "responses": {
         "202": {
             "description": "The job was accepted.",
-            "content": {"application/json": {"schema": {"$ref": _REFERENCE.format(model="JobItem")}}},
+            "content": {
+                "application/json": {"schema": {"$ref": _REFERENCE.format(model="JobItem")}}
+            },
         }
     },
 }
@@ -95,8 +97,8 @@ def table_body(
                 "in": "query",
                 "description": description,
                 "schema": {"type": "string"},
-            }
-        ]
+            },
+        ],
     }
 
 

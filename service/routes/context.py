@@ -50,12 +50,16 @@ class Context:
         self.runner.require_room()
         return self.store.scratch()
 
-    async def answer(self, request: Request, status: int, operation: Operation, *arguments: Any) -> Response:
+    async def answer(
+        self, request: Request, status: int, operation: Operation, *arguments: Any
+    ) -> Response:
         """Run `operation(store, *arguments)` in a worker, now or as a job."""
         command = Command.of(operation, arguments)
         try:
             if _patience(request) is None and not header(request, b"idempotency-key"):
-                return response_for(await while_caller_waits(request, self.runner.call(command)), status)
+                return response_for(
+                    await while_caller_waits(request, self.runner.call(command)), status
+                )
             return await self._as_job(request, command, status)
         finally:
             if command.upload:
@@ -70,7 +74,9 @@ class Context:
                 "caller": caller,
                 "request_id": logs.request_id.get(),
                 "memory": command.memory(),
-                "idempotency_key": hashlib.sha256(f"{caller}:{key}".encode()).hexdigest() if key else None,
+                "idempotency_key": hashlib.sha256(f"{caller}:{key}".encode()).hexdigest()
+                if key
+                else None,
                 "fingerprint": command.fingerprint() if key else None,
             }
             return self.store.jobs.submit(facts, command.files(), self.settings.max_queued)

@@ -56,7 +56,8 @@ def get_dataset(dataset_id: DatasetId, context: Shared) -> DatasetAnswer:
     response_model=DatasetAnswer,
     openapi_extra=json_body(
         RfmOptions, {name: name for name in ("customer", "order", "date", "amount")}
-    ) | AS_JOB,
+    )
+    | AS_JOB,
 )
 async def create_rfm(dataset_id: DatasetId, request: Request, context: Shared) -> Response:
     """Turn order lines into a new dataset with one row for each customer."""

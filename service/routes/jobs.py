@@ -33,7 +33,9 @@ JobId = Annotated[str, Path(description="The `job_id` of a call that was sent wi
 
 
 @router.get("")
-def list_jobs(context: Shared, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> Page[jobs.JobItem]:
+def list_jobs(
+    context: Shared, owner: Owner, limit: Limit = 100, cursor: Cursor = None
+) -> Page[jobs.JobItem]:
     """The newest first."""
     return jobs.list_jobs(context.store, owner, limit, cursor)
 
@@ -50,7 +52,9 @@ def get_job_result(job_id: JobId, context: Shared, owner: Owner) -> Response:
 
 
 @router.get(
-    "/{job_id}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
+    "/{job_id}/events",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
 )
 def follow_job(job_id: JobId, context: Shared, owner: Owner) -> Response:
     """Server-sent events: the job, without `result`, each time that it changes, until it ends."""

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from service import rows
 from service.answers import ModelAnswer, ModelItem, Page, Predictions
 from service.operations import models, names, predictions
-from service.routes.bodies import AS_JOB, json_body
 from service.requests import RowField
+from service.routes.bodies import AS_JOB, json_body
 from service.routes.context import Cursor, Limit, Shared, header, options_in
 
 router = APIRouter(prefix="/models", tags=["Models"])
@@ -33,14 +33,21 @@ def get_model(model_id: ModelName, context: Shared) -> ModelAnswer:
     return models.get_model(context.store, model_id)
 
 
-@router.patch("/{model_id}", openapi_extra=json_body(names.RenameRequest, {"names": {"0": "Regulars"}}))
+@router.patch(
+    "/{model_id}", openapi_extra=json_body(names.RenameRequest, {"names": {"0": "Regulars"}})
+)
 async def rename_clusters(model_id: ModelName, request: Request, context: Shared) -> ModelAnswer:
     """Rename clusters. Once this answers, every call uses the new names."""
     given = await options_in(request, names.RenameRequest)
     return await to_thread.run_sync(names.rename_clusters, context.store, model_id, given)
 
 
-@router.get("/{model_id}/assignments", response_model=Predictions, responses=rows.RESPONSES, openapi_extra=AS_JOB)
+@router.get(
+    "/{model_id}/assignments",
+    response_model=Predictions,
+    responses=rows.RESPONSES,
+    openapi_extra=AS_JOB,
+)
 async def get_assignments(
     model_id: ModelName,
     request: Request,

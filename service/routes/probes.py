@@ -28,7 +28,9 @@ def readiness(context: Shared) -> Status:
     if context.is_stopping:
         raise UnavailableError("stopping", "Covey is stopping. Try again once it is back.")
     if not context.runner.pool.is_working:
-        raise UnavailableError("workers_unavailable", "Workers fail to start. The log has the cause.")
+        raise UnavailableError(
+            "workers_unavailable", "Workers fail to start. The log has the cause."
+        )
     context.store.check()
     return Status(status="ready", version=VERSION)
 

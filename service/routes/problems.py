@@ -46,7 +46,9 @@ def _problem(request: Request, error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         status = HTTPStatus(error.status_code)
         call = f"{request.method} {request.scope['path'][:200]}"
-        return problem(status, status.name.lower(), f"{status.phrase}: {call}. /docs lists the calls.")
+        return problem(
+            status, status.name.lower(), f"{status.phrase}: {call}. /docs lists the calls."
+        )
     return problem_of(error)
 
 

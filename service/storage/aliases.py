@@ -13,7 +13,9 @@ def history_of(alias: str) -> sa.Select[tuple[object, ...]]:
     return alias_history.select().where(alias_history.c.alias == storable(alias))
 
 
-def expect(connection: sa.Connection, alias: str, if_match: str | None, if_none_match: str | None) -> None:
+def expect(
+    connection: sa.Connection, alias: str, if_match: str | None, if_none_match: str | None
+) -> None:
     """An alias's entity tag is the id of its model."""
     latest = _latest(connection, alias)
 
@@ -21,7 +23,9 @@ def expect(connection: sa.Connection, alias: str, if_match: str | None, if_none_
         named = {tag.strip().removeprefix("W/").strip('"') for tag in tags.split(",")}
         return latest is not None and not named.isdisjoint({"*", latest["model_id"]})
 
-    if (if_match is not None and not matches(if_match)) or (if_none_match and matches(if_none_match)):
+    if (if_match is not None and not matches(if_match)) or (
+        if_none_match and matches(if_none_match)
+    ):
         state = f"points at {quoted(latest['model_id'])}" if latest else "does not exist"
         detail = f"The alias {quoted(alias)} {state}, which the request's condition rules out."
         raise PreconditionError("precondition_failed", f"{detail} Read it again, then decide.")
@@ -61,7 +65,12 @@ def _latest(connection: sa.Connection, alias: str) -> Entry | None:
 
 
 def _move(
-    connection: sa.Connection, alias: str, latest: Entry | None, model_id: str, action: str, back: int | None
+    connection: sa.Connection,
+    alias: str,
+    latest: Entry | None,
+    model_id: str,
+    action: str,
+    back: int | None,
 ) -> None:
     at, version = now(), latest["version"] + 1 if latest else 1
     change = aliases.update().where(aliases.c.id == alias) if latest else aliases.insert()

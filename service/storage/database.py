@@ -75,12 +75,17 @@ class Database:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
-    def entries(self, query: sa.Select[Any]) -> list[Entry]:
+    def entries(self, query: sa.Executable) -> list[Entry]:
         with self.reading() as connection:
             return [dict(row) for row in connection.execute(query).mappings()]
 
     def page(
-        self, query: sa.Select[Any], key: sa.Column[Any], limit: int, cursor: Any, rising: bool = False
+        self,
+        query: sa.Select[Any],
+        key: sa.Column[Any],
+        limit: int,
+        cursor: Any,
+        rising: bool = False,
     ) -> tuple[list[Entry], str | None]:
         """The entries after `cursor` in the order of `key`, and the cursor of the next page."""
         query = query.order_by(key if rising else key.desc()).limit(limit + 1)
@@ -107,7 +112,12 @@ def _sqlite(path: Path) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

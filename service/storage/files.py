@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, cast
 
 import sqlalchemy as sa
 
@@ -63,7 +63,7 @@ def put_file(artifacts: Artifacts, folder: str, name: str, content: bytes | IO[b
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest()
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
 
 
 class Files:
@@ -88,7 +88,9 @@ class Files:
     def _keep_alive(self, folder: str, ended: threading.Event) -> None:
         while not ended.wait(_WRITING_SECONDS / 6):
             with suppress(CoveyError), self._database.writing() as connection:
-                connection.execute(unlisted.update().where(_is_alive(folder)), {"expires": _expiry()})
+                connection.execute(
+                    unlisted.update().where(_is_alive(folder)), {"expires": _expiry()}
+                )
 
     def get(self, entry: Entry, name: str) -> bytes:
         content = b""

@@ -47,7 +47,9 @@ class Jobs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, facts: Entry, inputs: Mapping[str, bytes | IO[bytes]], most_queued: int) -> Entry:
+    def submit(
+        self, facts: Entry, inputs: Mapping[str, bytes | IO[bytes]], most_queued: int
+    ) -> Entry:
         """The new job, or the one that has its idempotency key."""
         with self._database.reading() as connection:
             if earlier := _admit(connection, facts, most_queued):
@@ -66,7 +68,9 @@ class Jobs:
         except SupersededError:
             return self.submit(facts, inputs, most_queued)
 
-    def page(self, caller: str | None, limit: int, cursor: str | None) -> tuple[list[Entry], str | None]:
+    def page(
+        self, caller: str | None, limit: int, cursor: str | None
+    ) -> tuple[list[Entry], str | None]:
         query = jobs.select() if caller is None else jobs.select().where(jobs.c.caller == caller)
         return self._database.page(query, jobs.c.id, limit, cursor)
 

@@ -29,11 +29,17 @@ ROWS, ASSIGNMENTS = "rows.parquet", "assignments.parquet"
 
 class Store:
     def __init__(
-        self, folder: Path, cache_bytes: int, database_url: str | None = None, store_url: str | None = None
+        self,
+        folder: Path,
+        cache_bytes: int,
+        database_url: str | None = None,
+        store_url: str | None = None,
     ) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder, self.database = folder, Database(folder, database_url)
-        artifacts = BucketArtifacts(store_url) if store_url else LocalArtifacts(folder / "artifacts")
+        artifacts = (
+            BucketArtifacts(store_url) if store_url else LocalArtifacts(folder / "artifacts")
+        )
         self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
         self.jobs, self._loaded = Jobs(self.database, self.files), LoadedModels(cache_bytes)
         self.attempt: Attempt | None = None
@@ -128,7 +134,9 @@ class Store:
 
     def model(self, name: str) -> StoredModel:
         stored = self._loaded.load(
-            name, lambda name: self.catalog.get(models, name), lambda entry: self.read(models, entry, MODEL)
+            name,
+            lambda name: self.catalog.get(models, name),
+            lambda entry: self.read(models, entry, MODEL),
         )
         self._note(stored.entry)
         return stored

@@ -37,7 +37,10 @@ def upgrade() -> None:
     op.create_table(
         "alias_history",
         sa.Column(
-            "alias", sa.String(64), sa.ForeignKey("aliases.id", ondelete="CASCADE"), primary_key=True
+            "alias",
+            sa.String(64),
+            sa.ForeignKey("aliases.id", ondelete="CASCADE"),
+            primary_key=True,
         ),
         sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("model_id", sa.String(32), nullable=False),

@@ -16,7 +16,7 @@ from core.errors import quoted
 from service.errors import BusyError, ForbiddenError, UnauthorizedError
 from service.settings import Settings
 
-_PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
+PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 _OPEN = re.compile(r"/|/docs|/openapi\.json|/favicon\.ico|/static(-offline-docs)?/.*")
 _FOR_PREDICTING = re.compile(r"/predict|/v2(/.*)?|/jobs(/.*)?")
 
@@ -59,7 +59,7 @@ class Guard:
             raise ForbiddenError("foreign_host", f"{detail} Add it to COVEY_ALLOWED_HOSTS.")
         if b"origin" in headers or b"sec-fetch-site" in headers:
             self._refuse_other_sites(scope, headers, host)
-        if path in _PROBES:
+        if path in PROBES:
             return _STRANGER
         caller = self._identify(headers) if self._callers else _ANYONE
         self._count(caller.name or (scope.get("client") or [""])[0])

@@ -5,12 +5,16 @@ import logging
 import re
 import secrets
 import time
+from collections.abc import Awaitable, Callable
 from http import HTTPMethod
 
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import logs, metrics
+from service.routes import inference
+from service.routes.access import PROBES
 from service.routes.predict import predict
 from service.routes.problems import answer_error
 
@@ -41,21 +45,30 @@ class Front:
             await send(message)
 
         context, method = scope["state"]["context"], scope["method"]
-        is_predict = scope["path"] == "/predict" and method == "POST"
+        route, shortcut = _shortcut(scope)
         try:
             scope["caller"] = context.guard.admit(scope, headers)
-            # FastAPI's layers cost more than placing one row does.
-            answer = await predict(Request(scope, receive)) if is_predict else self._api
+            answer = await shortcut(Request(scope, receive)) if shortcut else self._api
             await answer(scope, receive, send_noted)
         except Exception as error:
             if not status:
                 await (await answer_error(Request(scope), error))(scope, receive, send_noted)
         seconds = time.perf_counter() - started
-        route = "/predict" if is_predict else getattr(scope.get("route"), "path", "other")
+        route = route or getattr(scope.get("route"), "path", "other")
         metrics.count_request(method if method in _METHODS else "other", route, status, seconds)
-        is_routine = method == "GET" or is_predict or route.endswith("/infer")
-        if status >= 400 or not is_routine or context.settings.access_log:
+        is_routine = route in PROBES or (status < 400 and (shortcut or method == "GET"))
+        if not is_routine or context.settings.access_log:
             # The route, and not the address: a query or a path can hold anything.
             facts = {"status": status, "seconds": round(seconds, 4)}
             _log.info("%s %s", method, route, extra={"facts": facts})
         return None
+
+
+def _shortcut(scope: Scope) -> tuple[str, Callable[[Request], Awaitable[Response]] | None]:
+    """The route and what answers it, where FastAPI's layers cost more than the answer does."""
+    if scope["method"] != "POST":
+        return "", None
+    if scope["path"] == "/predict":
+        return "/predict", predict
+    infer = inference.shortcut(scope)
+    return "/v2/models/{model_id}/infer" if infer else "", infer

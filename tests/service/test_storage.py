@@ -24,8 +24,9 @@ from tests.support import CUSTOMERS, SHOPPERS, fitted, running_server
 @pytest.fixture
 def store(tmp_path):
     store = Store(tmp_path, 1 << 20)
+    store.database.migrate()
     yield store
-    store.catalog.engine.dispose()
+    store.database.engine.dispose()
 
 
 def test_a_model_outlives_a_killed_server_and_deleting_leaves_no_file(tmp_path):
@@ -39,7 +40,7 @@ def test_a_model_outlives_a_killed_server_and_deleting_leaves_no_file(tmp_path):
         assert client.post("/predict?model_id=live", content=content).json() == before
         assert client.post("/fit", content=content * 20).json()["status"] == 413
         assert client.post("/fit", content=iter([content] * 20)).json()["status"] == 413
-        next(tmp_path.glob("artifacts/*.assignments.parquet")).write_bytes(b"")
+        next(tmp_path.glob("artifacts/*/assignments.parquet")).write_bytes(b"")
         assert client.get("/models/live/assignments").json()["code"] == "damaged_artifact"
         client.delete("/aliases/live")
         client.delete(f"/models/{model['model_id']}")
@@ -91,7 +92,7 @@ def test_a_save_that_fails_leaves_nothing(store, tmp_path):
 
 
 def test_the_migrations_build_the_schema(store):
-    with store.catalog.engine.connect() as connection:
+    with store.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 

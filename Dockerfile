@@ -6,6 +6,7 @@ RUN python -m venv venv && venv/bin/pip install --no-cache-dir -r requirements/b
 COPY pyproject.toml README.md ./
 COPY core core
 COPY service service
+COPY client/covey_client client/covey_client
 RUN venv/bin/pip install --no-cache-dir --no-deps .
 
 RUN useradd --uid 10001 --create-home covey && install -d -o covey -m 700 /data

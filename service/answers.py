@@ -70,8 +70,9 @@ class Predictions(BaseModel):
     confidence: list[float | None] = Field([], description="1 at a centre, 0 on a border.")
     outlier: list[bool] = Field([], description="Further out than 99% of the fitted members.")
     probabilities: list[list[float | None]] | None = Field(
-        None, description="For `gmm`, by cluster id."
+        None, description="For `gmm`: one for each of `clusters`."
     )
+    clusters: list[int] | None = Field(None, description="The ids that `probabilities` are for.")
     roles: list[str] | None = Field(None, description="For DBSCAN: core, border or noise.")
     reasons: list[Reason | None] | None = Field(
         None, description="With `explain`. Null for a row that was not placed."
@@ -79,16 +80,6 @@ class Predictions(BaseModel):
     columns: dict[str, list[Any]] | None = Field(None, description="The `keep_columns`.")
     errors: list[RowError] | None = Field(None, description="With `on_error` set to `skip`.")
     warnings: list[Notice]
-
-
-class Problem(BaseModel):
-    """RFC 9457."""
-
-    type: str
-    title: str
-    status: int
-    code: str = Field(description="For programs.")
-    detail: str = Field(description="The cause and the remedy.")
 
 
 class Status(BaseModel):

@@ -30,7 +30,7 @@ _HEADERS = {
     "roles": "role",
     "scores": "score",
 }
-_NOT_ROWS = ("model_id", "warnings", "errors", "columns")
+_NOT_ROWS = ("model_id", "warnings", "errors", "columns", "clusters")
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
 _FORMULA, _NUMBER = r"^[=+\-@\t\r]", r"^[-+][\d.,]*(?:[eE][-+]?\d+)?$"
 
@@ -76,7 +76,8 @@ def _frame(answer: RowLists) -> pl.DataFrame:
         if name not in _NOT_ROWS and v is not None
     }
     if "probabilities" in own:
-        own |= {f"probability_{at}": column for at, column in enumerate(own.pop("probabilities").T)}
+        by_cluster = zip(answer["clusters"], own.pop("probabilities").T, strict=True)
+        own |= {f"probability_{cluster}": column for cluster, column in by_cluster}
     if "reasons" in own:
         own["reason"] = [reason and reason["text"] for reason in own.pop("reasons")]
     if "errors" in answer and own:

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from core.arrays import Array
 from core.errors import InvalidError, UnreadableError, quoted
 from core.kernels.pool import run_blocks
-from core.tables.table import Table, as_series, check_width, table_of
+from core.tables.table import Table, as_series, check_size, check_width, table_of
 
 # Room for the names of as many columns as a table can have.
 _MOST_HEADER_BYTES = 1 << 20
@@ -25,6 +25,9 @@ _FRAME_READERS: dict[str, Callable[[io.BytesIO], pl.DataFrame]] = {
 
 def read_frame(content: bytes, source: str) -> Table:
     try:
+        if source == "parquet":  # It states its size, which can be far past that of its bytes.
+            scan = pl.scan_parquet(io.BytesIO(content))
+            check_size(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         frame = _FRAME_READERS[source](io.BytesIO(content))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _damaged(source, error) from None

@@ -153,6 +153,8 @@ def as_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float):
+        if cell != cell:
+            return None
         text = str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
         return text + "0" if _COULD_BE_GROUPED.fullmatch(text) else text
     if isinstance(cell, datetime.timedelta):

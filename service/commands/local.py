@@ -37,7 +37,7 @@ class LocalTransport(httpx.BaseTransport):
         return httpx.Response(200, headers=headers, content=reply.chunks())
 
     def close(self) -> None:
-        self._store.catalog.engine.dispose()
+        self._store.database.engine.dispose()
 
     @contextmanager
     def _upload(self, request: httpx.Request) -> Iterator[Upload]:

@@ -10,6 +10,7 @@ from core.preprocessing.sources import Findings
 from core.segments.reasons import explain
 from core.tables.table import Table
 from service.decoding import Decoded, Upload
+from service.metrics import count_assignments
 from service.operations.datasets import table_for
 from service.operations.models import decode_for_model, fitted_assignment, fitted_rows
 from service.replies import Reply
@@ -30,6 +31,7 @@ def predict(
     table = table_for(store, decoded)
     findings = Findings(options.on_error == "skip", list(table.notices))
     assignment = stored.model.predict(table, findings)
+    count_assignments(stored.entry["id"], assignment.labels)
     answer = _lists(stored, assignment, options.fields, findings.notices)
     if options.explain or (options.fields and "reasons" in options.fields):
         answer["reasons"] = explain(stored.model, table, assignment)
@@ -75,6 +77,8 @@ def _lists(
     if assignment.roles is not None:
         lists["roles"] = [ROLES[role] for role in assignment.roles.tolist()]
     chosen = {name: values for name, values in lists.items() if name in fields} if fields else lists
+    if "probabilities" in chosen:
+        chosen["clusters"] = [cluster.id for cluster in stored.model.summary.clusters]
     return {"model_id": stored.entry["id"], **chosen, "warnings": notices}
 
 

@@ -11,6 +11,7 @@ from core.charts.style import (
     layer,
     listing,
     quantity,
+    telling_levels,
     tooltip,
     unavailable,
 )
@@ -64,12 +65,24 @@ def _boxes(
             box = stats.model_dump(include={"min", "q1", "median", "q3", "max"})
             data.append(subject.tag(group.id) | box | _whiskers(box))
 
+    is_modest = isinstance(most := column.overall.max, float) and 1000 < most < 10_000
+
     def along(field: str) -> Spec:
         if column.type == "date":
-            axis = {"tickCount": 4, "format": "%Y-%m-%d"}
-            return {"field": field, "type": "temporal", "title": None, "axis": axis}
+            axis = {
+                "tickCount": 4,
+            }
+            return {
+                "field": field,
+                "type": "temporal",
+                "scale": {"type": "utc"},
+                "title": None,
+                "axis": axis,
+            }
         return quantity(
-            field, scale={"zero": False, "nice": False, "padding": 10}, axis={"tickCount": 5}
+            field,
+            scale={"zero": False, "nice": False, "padding": 10},
+            axis={"tickCount": 5} | ({"format": "~r"} if is_modest else {}),
         )
 
     tips, y = tooltip("name", "min", "q1", "median", "q3", "max"), shared["y"]
@@ -97,7 +110,7 @@ def _whiskers(box: dict[str, Any]) -> Spec:
 def _shares(
     subject: Subject, column: ColumnProfile, groups: list[ClusterProfile], shared: Spec
 ) -> Spec:
-    common = [level.value for level in column.overall.levels or ()][:_MOST_LEVELS]
+    common = list(telling_levels([group.columns[column.name] for group in groups], _MOST_LEVELS))
     titles = [shown(level, 24) + "\u200b" * at for at, level in enumerate(common)]
     data = [
         subject.tag(group.id)

@@ -4,8 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from core.charts.style import INK, Spec, Subject, chart, layer, listing, tooltip, unavailable
-from core.segments.shapes import ColumnProfile, Level, Stats
+from core.charts.style import (
+    INK,
+    Spec,
+    Subject,
+    chart,
+    layer,
+    listing,
+    telling_levels,
+    tooltip,
+    unavailable,
+)
+from core.segments.shapes import ColumnProfile, Stats
 from core.segments.wording import as_flag, cut, percent, shown
 
 Cell = tuple[str, float] | None
@@ -75,6 +85,7 @@ def heat_map(subject: Subject) -> Spec:
 
 
 def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
+    """`stats` end with the whole table's."""
     name = cut(column.name, 36)
     if any(own.mean is not None for own in stats):
         gaps = [own.difference for own in stats]
@@ -88,30 +99,29 @@ def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
             ],
         )
     elif column.overall.levels:
-        yield from _level_lines(name, column.overall.levels, stats)
+        yield from _level_lines(name, stats)
     elif column.overall.terms:
-        for word in dict.fromkeys(own.terms[0].value for own in stats[:-1] if own.terms):
+        firsts = [own.terms[0] for own in stats[:-1] if own.terms]
+        for word, usual in {term.value: term.share / term.lift for term in firsts}.items():
             found = [next((t for t in own.terms or () if t.value == word), None) for own in stats]
-            cells = [_share(t.share, t.share / t.lift) if t else None for t in found]
-            yield f"{name}: “{word}”", cells
+            cells = [_share(term.share, usual) if term else None for term in found[:-1]]
+            yield f"{name}: “{word}”", [*cells, _share(usual, usual)]
     elif any(own.mode is not None for own in stats):
-        yield name, [None if own.mode is None else (shown(own.mode, 16), 0.0) for own in stats]
+        yield name, [None if own.mode is None else (shown(own.mode, 18), 0.0) for own in stats]
 
 
-def _level_lines(name: str, levels: list[Level], stats: list[Stats]) -> Iterator[Line]:
-    is_flag = {as_flag(level.value) for level in levels} == {True, False}
-    if len(levels) == 2:
-        levels = [levels[as_flag(levels[0].value) is False]]
-    lines = []
-    for level in levels:
+def _level_lines(name: str, stats: list[Stats]) -> Iterator[Line]:
+    levels = telling_levels(stats, _LEVELS_EACH)
+    is_flag = len(levels) == 2 and set(map(as_flag, levels)) == {True, False}
+    if len(levels) == 2:  # One tells the other.
+        del levels[min(levels, key=lambda level: (bool(as_flag(level)), levels[level]))]
+    for level, usual in levels.items():
         cells: list[Cell] = []
-        for own in stats:
-            share = next((at.share for at in own.levels or () if at.value == level.value), None)
-            complete = own.count and sum(at.share for at in own.levels or ()) > 1 - 1e-9
-            cells.append(_share(share or 0.0, level.share) if share or complete else None)
-        lines.append((f"{name}: {'yes' if is_flag else shown(level.value, 24)}", cells))
-    lines.sort(key=lambda line: -max((abs(cell[1]) for cell in line[1] if cell), default=0))
-    yield from lines[:_LEVELS_EACH]
+        for own in stats[:-1]:
+            share = next((at.share for at in own.levels or () if at.value == level), None)
+            complete = sum(at.share for at in own.levels or ()) > 1 - 1e-9
+            cells.append(_share(share or 0.0, usual) if share or complete else None)
+        yield f"{name}: {'yes' if is_flag else shown(level, 24)}", [*cells, _share(usual, usual)]
 
 
 def _share(share: float, usual: float) -> Cell:

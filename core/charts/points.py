@@ -12,8 +12,10 @@ from core.segments.colours import colour_of
 from core.segments.profile import chosen_columns
 from core.segments.projection import USUAL_ROWS, drawn, project
 from core.segments.wording import cut
+from core.summary import ColumnSummary
+from core.tables.kinds import coordinate_named
 
-_MARKED_CENTRES = 60
+_RINGED_CENTRES, _MARKED_CENTRES = 12, 80
 _FEATURES = 100_000
 _NUMBERS = ("number", "latitude", "longitude")
 
@@ -49,8 +51,19 @@ def _in_own_units(subject: Subject) -> Spec:
 def place_columns(model: Model) -> list[str]:
     """A longitude and its latitude, used or not, if the table has them."""
     columns = sorted(model.summary.columns, key=lambda column: not column.used)
-    found = [[c.name for c in columns if c.type == kind] for kind in ("longitude", "latitude")]
+    found = [
+        [c.name for c in columns if _coordinate(c) == kind] for kind in ("longitude", "latitude")
+    ]
     return [names[0] for names in found] if all(found) else []
+
+
+def _coordinate(column: ColumnSummary) -> str | None:
+    """Only automatic preprocessing types coordinates by their names."""
+    if column.type != "number":
+        return column.type
+    kind, ends = coordinate_named(column.name), (column.min, column.max)
+    limit = 90 if kind == "latitude" else 360
+    return kind if all(isinstance(end, float) and abs(end) <= limit for end in ends) else None
 
 
 def map_of(subject: Subject) -> Spec:
@@ -74,7 +87,7 @@ def map_of(subject: Subject) -> Spec:
     x["axis"] = {"labelExpr": "format(datum.value - 360 * (datum.value > 180), '.7~f') + '°'"}
     y["axis"] = {"labelExpr": "format(datum.value, '.7~f') + '°'"}
     layers = _dots(subject, rows, points, centres, x, y)
-    return _framed(subject, "Where the rows are", "To scale at mid-latitude.", layers, aspect)
+    return _framed(subject, "Where the rows are", "Numbers mark the centres.", layers, aspect)
 
 
 def geojson(subject: Subject) -> Spec:
@@ -157,10 +170,15 @@ def _dots(
     marked = [{"x": a, "y": b, **subject.tag(cluster)} for cluster, (a, b) in centres.items()]
     marked = marked if len(marked) <= _MARKED_CENTRES else []
     ring = {"type": "circle", "size": 380, "opacity": 1, "fill": "white", "strokeWidth": 3}
-    number = {"type": "text", "fontWeight": "bold", "color": INK}
+    number: Spec = {"type": "text", "fontWeight": "bold", "color": INK}
+    behind = layer(marked, ring, x=x, y=y, stroke=subject.colour(), tooltip=tooltip("name"))
+    if len(marked) > _RINGED_CENTRES:  # So many rings would hide the small clusters.
+        number |= {"dy": -10}
+        halo = number | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
+        behind = layer(marked, halo, x=x, y=y, text={"field": "cluster"})
     return [
         layer(data, dot, x=x, y=y, color=colour, tooltip=tooltip("row", "name")),
-        layer(marked, ring, x=x, y=y, stroke=subject.colour(), tooltip=tooltip("name")),
+        behind,
         layer(marked, number, x=x, y=y, text={"field": "cluster"}),
     ]
 
@@ -174,5 +192,4 @@ def _framed(subject: Subject, title: str, about: str, layers: list[Spec], aspect
         width=subject.width,
         height=round(subject.width * aspect),
         layer=layers,
-        resolve={"legend": {"color": "independent", "stroke": "independent"}},
     )

@@ -16,7 +16,7 @@ from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
 from core.segments.profile import groups_of, profile_of
 from core.segments.projection import Method
-from core.segments.shapes import Profile
+from core.segments.shapes import Profile, Stats
 from core.segments.wording import cut
 from core.summary import Cluster
 
@@ -113,11 +113,13 @@ class Subject:
         ids = [group.id for group in groups or self.groups]
         scale = {"domain": [self.labels[at] for at in ids], "range": list(map(colour_of, ids))}
         below = {"orient": "bottom", "direction": "vertical"} if self.width < 480 else {}
-        guide = (
-            {"title": None, "symbolType": "circle", "symbolLimit": _LEGEND_ENTRIES, **below}
-            if legend
-            else None
-        )
+        guide = {"title": None, "symbolType": "circle", **below} if legend else None
+        if guide and len(ids) > _LEGEND_ENTRIES:
+            listed = [
+                at for place, at in enumerate(ids) if place < _LEGEND_ENTRIES - 1 or at == NOISE
+            ]
+            title = f"{_LEGEND_ENTRIES - 1} of {self.model.summary.k:,} clusters"
+            guide |= {"values": [self.labels[at] for at in listed], "title": title}
         return {"field": "name", "type": "nominal", "scale": scale, "legend": guide}
 
     def cut_note(self) -> str:
@@ -155,6 +157,14 @@ def layer(data: list[Spec] | None, mark: Spec, **encoding: Any) -> Spec:
         "mark": mark,
         "encoding": encoding,
     }
+
+
+def telling_levels(stats: Sequence[Stats], most: int) -> dict[Any, float]:
+    """The levels that some cluster has most in excess, with their shares of the whole table."""
+    levels = [level for own in stats for level in own.levels or ()]
+    levels.sort(key=lambda level: level.share / level.lift - level.share)
+    usual = {level.value: level.share / level.lift for level in levels}
+    return dict(sorted(list(usual.items())[:most], key=lambda item: -item[1]))
 
 
 def unavailable(cause: str) -> InvalidError:

@@ -87,7 +87,7 @@ def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis
 
 
 def _leaning(plan: Plan, axis: Floats) -> str:
-    """The columns that weigh most on an axis. Numbers get an arrow for their direction."""
+    """The columns that weigh most on an axis. Numbers get the sign of their direction."""
     axis = plan.projection.axes @ axis if plan.projection else axis
     squares: dict[str, float] = defaultdict(float)
     signs = dict(zip(input_names(plan), axis > 0, strict=True))
@@ -96,7 +96,7 @@ def _leaning(plan: Plan, axis: Floats) -> str:
     top = sorted(squares, key=lambda name: -squares[name])[:2]
     numbers = {source.name for source in plan.sources if isinstance(source, NumberSource)}
     parts = [
-        short + ((" ↑" if signs[name] else " ↓") if name in numbers else "")
+        ("+" if signs[name] else "−") * (name in numbers) + short
         for name, short in short_names(top, 22).items()
         if squares[name] > 0.3 * squares[top[0]]
     ]

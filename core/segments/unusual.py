@@ -22,7 +22,7 @@ from core.segments.fitted import FittedRows
 from core.segments.members import BY_MEMBERS
 from core.segments.reasons import Reason, Teller
 
-_NEIGHBOURS = 10
+_NEIGHBOURS, _A_FEW = 10, 3
 
 
 class Ranking(NamedTuple):
@@ -37,7 +37,8 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     ranked = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
     whole = len(ranked) == rows.table.n_rows
     points = rows.points(slice(None) if whole else ranked, _unclipped(model.plan))
-    large = np.flatnonzero(~are_tiny(rows.groups.sizes[:-1]))
+    sizes = rows.groups.sizes[:-1]
+    large = np.flatnonzero(~are_tiny(sizes) & (sizes > min(_A_FEW, sizes.max(initial=0) // 5)))
     centres = rows.means(points, rows.groups.places[ranked])[large]
     ids = np.array(rows.groups.ids)[large]
     given, city = model.labeller.metric == "precomputed", FORMS[model.labeller.metric] == CITY

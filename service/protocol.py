@@ -20,6 +20,10 @@ class InferenceRequest(BaseModel):
     )
     outputs: list[RequestedOutput] | None = None
 
+    @property
+    def wants_reasons(self) -> bool:
+        return any(output.name == "reasons" for output in self.outputs or ())
+
 
 class InferenceResponse(BaseModel):
     model_name: str

@@ -1,7 +1,7 @@
 """Predictions and model metadata, as the Open Inference Protocol words them."""
 
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -33,21 +33,17 @@ _OUTPUTS: dict[str, Datatype] = {
     "roles": "BYTES",
     "ids": "BYTES",
     "errors": "BYTES",
+    "reasons": "BYTES",
 }
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
-
-
-class Inference(NamedTuple):
-    request: InferenceRequest
-    inputs: list[Matrix]
 
 
 def infer(
     store: Store, upload: Upload, name: str, version: str, json_length: str, encoding: str
 ) -> Reply:
     stored = model_at(store, name, version)
-    inference = parse(_inflated(upload, encoding.lower()), json_length)
-    return respond(store, name, stored, inference.request, table_for(stored.model, inference))
+    request, inputs = parse(_inflated(upload, encoding.lower()), json_length)
+    return respond(store, name, stored, request, table_for(stored.model, inputs))
 
 
 def _inflated(upload: Upload, encoding: str) -> bytes:
@@ -66,7 +62,7 @@ def _inflated(upload: Upload, encoding: str) -> bytes:
     return content
 
 
-def parse(body: bytes, json_length: str) -> Inference:
+def parse(body: bytes, json_length: str) -> tuple[InferenceRequest, list[Matrix]]:
     if json_length and not (json_length.isdecimal() and len(json_length) < 20):
         raise UnreadableError("invalid_header", f"{JSON_LENGTH} must be a number of bytes.")
     end = int(json_length or len(body))
@@ -77,11 +73,10 @@ def parse(body: bytes, json_length: str) -> Inference:
         place = ".".join(map(str, fault["loc"])) or "the body"
         detail = f"In the inference request, {quoted(place)} is wrong: {fault['msg']}."
         raise InvalidError("invalid_request", detail) from None
-    return Inference(request, read_inputs(request.inputs, memoryview(body)[end:]))
+    return request, read_inputs(request.inputs, memoryview(body)[end:])
 
 
-def table_for(model: Model, inference: Inference) -> Table:
-    inputs = inference.inputs
+def table_for(model: Model, inputs: list[Matrix]) -> Table:
     if len(inputs) == 1 and not _is_column(model, inputs[0]):
         return _by_position(model, inputs[0])
     columns: list[Cells] = [m.columns()[0] if m.width == 1 else m.vectors() for m in inputs]
@@ -120,25 +115,11 @@ def _by_position(model: Model, matrix: Matrix) -> Table:
 def respond(
     store: Store, name: str, stored: StoredModel, request: InferenceRequest, table: Table
 ) -> Reply:
-    parameters = request.parameters or {}
-    given = {"model_id": name, "on_error": parameters.get("on_error", "fail")}
-    answer = predictions.predict(
-        store, Decoded(parse_options(PredictRequest, given), table), stored
-    )
-    offered = [output for output in _OUTPUTS if answer.get(output) is not None]
-    wanted = {output.name: output.parameters or {} for output in request.outputs or ()}
-    outputs, binary = [], []
-    for output in wanted or offered:
-        if output not in offered:
-            detail = f"There is no output {quoted(output)} here. {suggestion(output, offered)}"
-            raise InvalidError("unknown_output", detail)
-        tensor, values = _output(answer, output, table.n_rows)
-        if wanted.get(output, {}).get("binary_data", parameters.get("binary_data_output")):
-            binary.append(packed(values, tensor["datatype"]))
-            tensor.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
-        else:
-            tensor["data"] = values
-        outputs.append(tensor)
+    on_error = (request.parameters or {}).get("on_error", "fail")
+    given = {"model_id": name, "on_error": on_error, "explain": request.wants_reasons}
+    options = parse_options(PredictRequest, given)
+    answer = predictions.predict(store, Decoded(options, table), stored)
+    outputs, binary = _outputs(request, answer, table.n_rows)
     head = {"model_name": name, "model_version": answer["model_id"], "outputs": outputs}
     if request.id is not None:
         head["id"] = request.id
@@ -148,9 +129,30 @@ def respond(
     text = orjson.dumps(head, option=orjson.OPT_SERIALIZE_NUMPY)
     if not binary:
         return Reply(text)
-    return Reply(
-        b"".join([text, *binary]), "application/octet-stream", {JSON_LENGTH: str(len(text))}
-    )
+    framing = {JSON_LENGTH: str(len(text))}
+    return Reply(b"".join([text, *binary]), "application/octet-stream", framing)
+
+
+def _outputs(
+    request: InferenceRequest, answer: RowLists, rows: int
+) -> tuple[list[dict[str, Any]], list[bytes]]:
+    """The tensors, and the data of those that are to be binary."""
+    offered = [name for name in _OUTPUTS if answer.get(name) is not None]
+    wanted = {output.name: output.parameters or {} for output in request.outputs or ()}
+    all_binary = (request.parameters or {}).get("binary_data_output")
+    tensors, binary = [], []
+    for name in wanted or offered:
+        if name not in offered:
+            detail = f"There is no output {quoted(name)} here. {suggestion(name, offered)}"
+            raise InvalidError("unknown_output", detail)
+        tensor, values = _output(answer, name, rows)
+        if wanted.get(name, {}).get("binary_data", all_binary):
+            binary.append(packed(values, tensor["datatype"]))
+            tensor.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
+        else:
+            tensor["data"] = values
+        tensors.append(tensor)
+    return tensors, binary
 
 
 def _output(answer: RowLists, name: str, rows: int) -> tuple[dict[str, Any], Any]:
@@ -160,6 +162,8 @@ def _output(answer: RowLists, name: str, rows: int) -> tuple[dict[str, Any], Any
     if name == "errors":
         details = {error["index"]: error["detail"] for error in values}
         values = map(details.get, range(rows))
+    if name == "reasons":
+        values = [reason and reason["text"] for reason in values]
     if datatype == "BYTES":
         tensor["parameters"] = {"content_type": "str"}
         return tensor, ["" if value is None else str(value) for value in values]
@@ -182,7 +186,7 @@ def describe(store: Store, name: str, version: str) -> ModelMetadata:
     ]
     return ModelMetadata(
         name=name,
-        versions=versions_of(store, name),
+        versions=list(dict.fromkeys(versions_of(store, name).values())),
         platform="covey",
         inputs=_inputs(model),
         outputs=outputs,

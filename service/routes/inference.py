@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -9,14 +11,19 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.types import Scope
 
+from core.budget import asking
 from core.errors import UnavailableError
 from service import VERSION, protocol
+from service.jobs.messages import OutgrownError
+from service.jobs.pool import SMALL_BYTES
 from service.operations import inference
 from service.operations.versions import model_at
+from service.replies import Reply
 from service.routes import probes
 from service.routes.bodies import json_body
-from service.routes.context import Shared, context_of, header
+from service.routes.context import Shared, context_of, header, wants_job
 from service.routes.models import ModelName
+from service.routes.responses import response_for
 
 _REFUSAL = {"model": protocol.InferenceError, "description": "The cause and the remedy."}
 router = APIRouter(
@@ -31,8 +38,8 @@ Version = Annotated[
     ),
 ]
 
-# An input's description takes some 80 bytes, so a few rows need more room than in /predict.
-_INLINE_BYTES, _INLINE_ROWS = 16_384, 32
+# As in /predict: a few rows are placed on the event loop, a small body on a thread.
+_INLINE_ROWS, _THREAD_BYTES = 32, 1 << 15
 _INFER = re.compile(r"/v2/models/(?P<model_id>[^/]+)(?:/versions/(?P<version>[^/]+))?/infer")
 _JSON_LENGTH = protocol.JSON_LENGTH.lower().encode()
 _EXAMPLE = {
@@ -116,15 +123,31 @@ async def _infer(request: Request) -> Response:
     context = await context_of(request)
     store, upload = context.store, await context.upload(request)
     json_length, encoding = header(request, _JSON_LENGTH), header(request, b"content-encoding")
-    if context.ready and 0 < len(upload.body) <= _INLINE_BYTES and not encoding:
+    if (
+        context.ready
+        and 0 < len(upload.body) <= _THREAD_BYTES
+        and not (encoding or wants_job(request))
+    ):
         stored = store.leased_model(name)
         if stored is None or version not in ("", stored.entry["id"]):
             stored = await to_thread.run_sync(model_at, store, name, version)
-        parsed = inference.parse(upload.body, json_length)
-        table = inference.table_for(stored.model, parsed)
-        if table.n_rows <= _INLINE_ROWS and stored.model.is_quick:
-            reply = inference.respond(store, name, stored, parsed.request, table)
-            return Response(reply.content, 200, reply.headers, reply.media_type)
+        asked, inputs = inference.parse(upload.body, json_length)
+        table = inference.table_for(stored.model, inputs)
+        respond = partial(inference.respond, store, name, stored, asked, table)
+        if table.n_rows <= _INLINE_ROWS and stored.model.is_quick and not asked.wants_reasons:
+            return response_for(respond())
+        with suppress(OutgrownError):
+            return response_for(await to_thread.run_sync(_if_small, respond))
     return await context.answer(
         request, 200, inference.infer, upload, name, version, json_length, encoding
     )
+
+
+def _if_small(respond: Callable[[], Reply]) -> Reply:
+    with asking(_refuse_much):
+        return respond()
+
+
+def _refuse_much(needs: int) -> None:
+    if needs > SMALL_BYTES:
+        raise OutgrownError(needs)

@@ -126,7 +126,6 @@ _HEADERS = {
     "confidence": "confidence",
     "outlier": "outlier",
     "roles": "role",
-    "probabilities": "probabilities",
 }
 
 
@@ -141,6 +140,8 @@ class Predictions(Answer):
     confidence: list[float | None] = []
     outlier: list[bool] = []
     probabilities: list[list[float | None]] | None = None
+    clusters: list[int] | None = None
+    """The ids that `probabilities` are for."""
     roles: list[str] | None = None
     reasons: list[Reason | None] | None = None
     columns: dict[str, list[Any]] | None = None
@@ -153,6 +154,8 @@ class Predictions(Answer):
         own = {
             header: values for name, header in _HEADERS.items() if (values := getattr(self, name))
         }
+        for place, cluster in enumerate(self.clusters or ()):
+            own[f"probability_{cluster}"] = [row[place] for row in self.probabilities or ()]
         if self.reasons:
             own["reason"] = [reason and reason.text for reason in self.reasons]
         if self.errors is not None and own:

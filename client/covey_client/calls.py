@@ -158,9 +158,9 @@ class _Segments:
         return heavy_get(_of(model, "plots", kind), _BYTES, {"format": format, **given})
 
     @Method
-    def report(self, model: ModelName) -> Call[str]:
-        """One self-contained HTML page."""
-        return heavy_get(_of(model, "report"), _TEXT, {})
+    def report(self, model: ModelName, *, include_rows: bool = False) -> Call[str]:
+        """One self-contained HTML page; with `include_rows`, it lists some fitted rows."""
+        return heavy_get(_of(model, "report"), _TEXT, {"include_rows": include_rows})
 
 
 class _Lifecycle:

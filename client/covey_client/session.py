@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
 import httpx
+from pydantic_core import to_json
 
 from covey_client import errors
 from covey_client.answers import Job
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 _AS_A_JOB = "respond-async"
 _AS_A_JOB_IF_SLOW = "respond-async, wait=1"
+_IS_JSON = {"Content-Type": "application/json"}
 _LONGEST_PAUSE = 60.0
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CUT_OFF = (httpx.NetworkError, httpx.RemoteProtocolError)
@@ -86,6 +88,9 @@ class Session(ABC):
         if problem := job.error:
             raise errors.kind_of(problem.status)(problem.status, problem.code, problem.detail)
         call = pending.call
+        if job.result is not None:  # It came with the job, and can be too large to fetch twice.
+            inline = httpx.Response(200, headers=_IS_JSON, content=to_json(job.result))
+            return self._parsed(call, inline)
         return await self.run(Call("GET", f"{at}/result", call.parse, destination=call.destination))
 
     async def _ended(self, at: str, timeout: float | None) -> Job:

@@ -101,7 +101,7 @@ def report(client: Client, arguments: Namespace) -> Outcome:
     name = re.sub(r"[^\w.-]", "_", arguments.model)
     output = arguments.output or Path(f"{name}-report.html")
     output.parent.stat()
-    output.write_text(client.report(arguments.model), "utf-8")
+    output.write_text(client.report(arguments.model, include_rows=arguments.include_rows), "utf-8")
     return Outcome({"path": str(output)}, partial(terminal.say, f"Wrote {output}"))
 
 

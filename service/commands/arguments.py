@@ -51,6 +51,12 @@ def _merged(old: Any, new: Any) -> Any:
     return old + new if isinstance(old, list) and isinstance(new, list) else new
 
 
+def _model(name: str) -> str:
+    if not name.strip("."):
+        raise argparse.ArgumentTypeError("a model's name cannot be empty")
+    return name
+
+
 def _names(text: str) -> list[str]:
     if names := next(csv.reader([text], skipinitialspace=True)):
         return names
@@ -130,7 +136,7 @@ def _add_kept(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help=_MODEL)
+    parser.add_argument("model", type=_model, help=_MODEL)
     parser.add_argument("table", help=_TABLE)
     parser.add_argument("--output", "-o", type=Path, help=f"write the rows to {_ROWS}")
     _add_kept(parser)
@@ -149,7 +155,9 @@ def _select_k(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", help=f"{_MODEL}; leave it out with --label-column")
+    parser.add_argument(
+        "model", type=_model, nargs="?", help=f"{_MODEL}; leave it out with --label-column"
+    )
     parser.add_argument("table", nargs="?", help=f"{_TABLE}; by default, the fitted rows")
     _option(parser, "--label-column", "holds clusters that were made elsewhere", metavar="COLUMN")
     _option(parser, "--true-label-column", "holds known classes", metavar="COLUMN")
@@ -160,11 +168,12 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help=_MODEL)
+    parser.add_argument("model", type=_model, help=_MODEL)
     parser.add_argument("--output", "-o", type=Path, help="MODEL-report.html by default")
+    parser.add_argument("--include-rows", action="store_true", help="list typical and unusual rows")
 
 
 def _models(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", help=_MODEL)
+    parser.add_argument("model", type=_model, nargs="?", help=_MODEL)
     parser.add_argument("--delete", action="store_true", help="delete that model and its rows")
     parser.add_argument("--limit", type=int, metavar="N", help="list only the newest N")

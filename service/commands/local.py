@@ -13,7 +13,7 @@ from core.progress import Listener, reporting_to
 from core.warmup import is_compiled
 from service.commands import terminal
 from service.decoding import Upload
-from service.operations import aliases, evaluation, models, predictions
+from service.operations import aliases, evaluation, models, predictions, segments
 from service.replies import Reply, as_reply
 from service.settings import Settings
 from service.storage.store import Store
@@ -72,6 +72,8 @@ class LocalTransport(httpx.BaseTransport):
             case "GET", "models", name, "assignments":
                 kept = query.get_list("keep_columns")
                 return predictions.assignments(store, name, None, kept, accept)
+            case "GET", "models", name, "report":
+                return segments.report(store, name, query["include_rows"] == "True")
             case "DELETE", "models", name:
                 models.delete_model(store, name)
                 return Reply(b"")

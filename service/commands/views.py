@@ -97,7 +97,7 @@ def predictions(placed: answers.Predictions) -> None:
     first = {
         name: [_own(cell, name in kept or name.endswith("id")) for cell in cells[:_SHOWN_ROWS]]
         for name, cells in columns.items()
-        if name in kept or name not in ("name", "probabilities")
+        if name in kept or not name.startswith(("name", "probability_"))
     }
     table(list(first), zip(*first.values(), strict=True))
     if rows > _SHOWN_ROWS:

@@ -1,6 +1,7 @@
 """From an algorithm's result to a model: numbering, describing and scoring its clusters."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from core.evaluation.internal import inertia, weighted_sum
 from core.evaluation.outliers import reach_of
 from core.evaluation.partition import Partition, among
 from core.evaluation.silhouette import quick_silhouette
+from core.lifecycle.memory import Members
+from core.lifecycle.placement import placement_of
+from core.lifecycle.recording import UPDATABLE, baseline_of, memory_of
 from core.model import Assignment, Labeller, Model
 from core.segments.cautions import cautions
 from core.segments.centres import describe
 from core.segments.names import name_clusters
 from core.space import Space
-from core.summary import Cluster, Estimate, Summary, summarise_columns
+from core.summary import Cluster, Estimate, Lineage, Summary, summarise_columns
 from core.tables.cells import read_ids
 from core.tables.table import Table
 
@@ -32,8 +36,17 @@ class Fitted(NamedTuple):
     assignment: Assignment
 
 
+Numbering = Callable[[Labels, Labels], Labels]
+"""From the rows' labels and the clusters' ranks by size, both the assigner's, to public ids."""
+
+
 def assemble(
-    table: Table, space: Space, found: Fit, config: dict[str, Any], notices: list[Notice]
+    table: Table,
+    space: Space,
+    found: Fit,
+    config: dict[str, Any],
+    notices: list[Notice],
+    numbering: Numbering | None = None,
 ) -> Fitted:
     selection, (plan, encoded, steps, _) = space.selection, space.prepared
     whole = found.placed is not None and len(space.points) == table.n_rows
@@ -43,10 +56,18 @@ def assemble(
     is_member = encoded.kept & (placed.labels > NOISE)
     members = slice(None) if is_member.all() else is_member
     labeller, sizes = _labeller(space, found, placed.labels[members], placed.lengths[members])
+    if numbering:
+        ids = numbering(np.where(is_member, placed.labels, NOISE), labeller.ids)
+        labeller = labeller.changed(ids=ids)
+    ids, own_sizes, sizes = np.sort(labeller.ids), sizes, sizes[np.argsort(labeller.ids)]
     assignment = labeller.label(placed, encoded)
+    # Clusters are described by their places in order of id, which have no gaps.
+    places = assignment.labels
+    if numbering:
+        places = np.where(is_member, np.searchsorted(ids, places), NOISE).astype(np.int32)
     if selection.id_column is not None:
         assignment = assignment._replace(ids=read_ids(table, selection.id_column))
-    metrics, estimated = _scores(space, found, placed, assignment.labels[members], members)
+    metrics, estimated = _scores(space, found, placed, places[members], members)
     summary = Summary(
         algorithm=config["algorithm"],
         k=len(sizes),
@@ -57,38 +78,45 @@ def assemble(
         config=config,
         read=table.detected,
         columns=summarise_columns(selection, steps),
-        clusters=_clusters(space, assignment, sizes),
+        clusters=_clusters(space, places, ids, sizes),
         metrics=metrics | dict(found.metrics),
         estimated=estimated,
         details=found.details(_Terms(table, space, labeller.ids)) if found.details else {},
+        lineage=Lineage(next_id=len(sizes)),
         warnings=[
             *notices,
             *found.notices,
             *_shortfalls(found, config, metrics, sizes),
-            *cautions(selection.used, assignment.labels, sizes),
+            *cautions(selection.used, places, sizes),
         ],
     )
-    parts = {
+    placement = placement_of(
+        plan, found.assigner, labeller, placed, is_member, assignment.outlier, own_sizes
+    )
+    parts: dict[str, Any] = {
+        "summary": summary,
+        "id_column": selection.id_column,
+        "baseline": baseline_of(space, placement, table.n_rows),
         "plan": plan,
         "assigner": found.assigner,
         "labeller": labeller,
         "missing": table.options.missing,
     }
-    return Fitted(
-        Model.model_validate({"summary": summary, "id_column": selection.id_column, **parts}),
-        assignment,
-    )
+    if summary.algorithm in UPDATABLE:
+        rows = Members(places, selection.weights, len(sizes))
+        parts["memory"] = memory_of(space, rows, sizes, placed.lengths, metrics["inertia"] or 0.0)
+    return Fitted(Model(**parts), assignment)
 
 
 def _labeller(space: Space, found: Fit, labels: Labels, lengths: Floats) -> tuple[Labeller, Array]:
-    """Number the clusters from the largest, ties by first row. Also returns the sizes by id."""
+    """Number the clusters from the largest, ties by first row. Also returns their sizes."""
     k = found.assigner.k
     sizes, firsts = np.bincount(labels, minlength=k), np.zeros(k, np.intp)
     if len(np.unique(sizes)) < k:
         firsts[labels[::-1]] = np.arange(len(labels))[::-1]
     ranking = np.lexsort((firsts, -sizes))
     reach = reach_of(labels, lengths, k) if found.reach is None else found.reach
-    return Labeller(metric=space.metric, ids=np.argsort(ranking), reach=reach), sizes[ranking]
+    return Labeller(metric=space.metric, ids=np.argsort(ranking), reach=reach), sizes
 
 
 def _scores(
@@ -123,10 +151,7 @@ def _scores(
 def _shortfalls(
     found: Fit, config: dict[str, Any], metrics: dict[str, float | None], sizes: Array
 ) -> list[Notice]:
-    filled, holds_rows = (
-        int(np.count_nonzero(sizes)),
-        found.assigner.kind in ("dense_groups", "nearest_member", "subdivided"),
-    )
+    filled = int(np.count_nonzero(sizes))
     cases = [
         (
             not filled,
@@ -154,32 +179,22 @@ def _shortfalls(
             "not_converged",
             "The fit stopped at `params.max_iter` before it settled. Raise that.",
         ),
-        (
-            holds_rows and not config["store_rows"],
-            "rows_in_model",
-            (
-                "This algorithm predicts from the fitted rows, so the model holds their used "
-                "columns, though `store_rows` is off."
-            ),
-        ),
     ]
     return [Notice(code=code, message=message) for applies, code, message in cases if applies]
 
 
-def _clusters(space: Space, assignment: Assignment, sizes: Array) -> list[Cluster]:
+def _clusters(space: Space, places: Labels, ids: Labels, sizes: Array) -> list[Cluster]:
     used = [] if space.metric == "precomputed" or not len(sizes) else space.selection.used
-    described = describe(used, assignment.labels, space.selection.weights, len(sizes))
+    described = describe(used, places, space.selection.weights, len(sizes))
     return [
         Cluster(
-            id=cluster,
+            id=ids[cluster],
             name=name,
             size=sizes[cluster],
-            share=sizes[cluster] / len(assignment.labels),
+            share=sizes[cluster] / len(places),
             center={column.name: column.centres[cluster] for column in described},
         )
-        for cluster, name in enumerate(
-            name_clusters(described, (sizes / len(assignment.labels)).tolist())
-        )
+        for cluster, name in enumerate(name_clusters(described, (sizes / len(places)).tolist()))
     ]
 
 

@@ -1,73 +1,146 @@
 """From a table and options to a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from core.algorithms.base import Task
-from core.algorithms.registry import resolve
+from core.algorithms.registry import ALGORITHMS, resolve
 from core.arrays import Floats
 from core.assembly import Fitted, assemble
+from core.distance import ANY_METRIC
 from core.errors import CoveyError, InvalidError, Notice
 from core.evaluation.select_algorithm import select_algorithm
 from core.evaluation.select_k import recommend_k
+from core.lifecycle.inheritance import WARM_STARTED, Inheritance, Previous
 from core.model import Scope, spread_out
 from core.options import FitOptions
+from core.plain import Options
 from core.preprocessing.sources import DateSource, Findings
-from core.space import Space, space_of
+from core.progress import stage
+from core.space import Space, distinct_rows, space_of
 from core.tables.cells import read_ids
 from core.tables.dates import as_iso
 from core.tables.records import table_from_json
 from core.tables.table import Table
 
 
-def fit(table: Table, options: FitOptions, scope: Scope | None = None) -> Fitted:
+def fit(
+    table: Table, options: FitOptions, scope: Scope | None = None, previous: Previous | None = None
+) -> Fitted:
     """With a `scope`, only the rows inside it are clustered, and the others get the label -1."""
-    if scope is not None:
-        return _fit_within(table, options, scope)
-    if options.algorithm == "auto" and not options.params:
-        return _fit_best(table, options)
-    algorithm, _ = resolve(options)
-    return _fit_in(space_of(table, options, metrics=algorithm.metrics), table, options, [])
+    options = _with_kept_k(options, previous)
+    fitted = (
+        _fit_within(table, options, scope, previous)
+        if scope
+        else _fit_all(table, options, previous)
+    )
+    model, summary = fitted.model, fitted.model.summary
+    if model.holds_rows and not options.store_rows:
+        message = (
+            "This model predicts from fitted rows, so it holds their used columns, though "
+            "`store_rows` is off."
+        )
+        notice = Notice(code="rows_in_model", message=message)
+        summary = summary.changed(warnings=[*summary.warnings, notice])
+    return fitted._replace(model=model.changed(summary=summary, k_is_given=options.k != "auto"))
 
 
-def _fit_best(table: Table, options: FitOptions) -> Fitted:
-    space, k = space_of(table, options), None if options.k == "auto" else options.k
+def _with_kept_k(options: FitOptions, previous: Previous | None) -> FitOptions:
+    """A k that was chosen for the previous model holds until another, or `auto`, is sent."""
+    if previous is None or not previous.model.k_is_given or "k" in options.model_fields_set:
+        return options
+    algorithm = ALGORITHMS.get(options.algorithm)
+    if (algorithm and not algorithm.takes_k) or isinstance(options.params.get("init"), list):
+        return options
+    return options.model_copy(update={"k": previous.model.summary.k})
+
+
+def _fit_all(table: Table, options: FitOptions, previous: Previous | None) -> Fitted:
+    chooses = options.algorithm == "auto" and not options.params
+    metrics = ANY_METRIC if chooses else resolve(options)[0].metrics
+    with stage("preprocessing", 0, 0.25):
+        space = space_of(table, options, metrics=metrics)
+        heritage = Inheritance(previous, table, space) if previous else None
+    with stage("clustering", 0.25, 1):
+        return (_fit_best if chooses else _fit_in)(space, table, options, heritage)
+
+
+def _fit_best(
+    space: Space, table: Table, options: FitOptions, heritage: Inheritance | None
+) -> Fitted:
+    k = None if options.k == "auto" else options.k
     space.require_rows_for(k or 1)
-    selected = select_algorithm(space, options.seed, k)
+    with stage("choosing the algorithm", 0, 0.6):
+        selected = select_algorithm(space, options.seed, k)
     name, k, params, _ = selected.winner
     chosen = options.model_copy(update={"algorithm": name, "k": k or "auto", "params": params})
-    model, assignment = _fit_in(space, table, chosen, selected.notices)
-    summary = model.summary.model_copy(
-        update={"details": model.summary.details | {"choice": selected.explained()}}
-    )
-    return Fitted(model.model_copy(update={"summary": summary}), assignment)
+    with stage("clustering", 0.6, 1):
+        model, assignment = _fit_in(space, table, chosen, heritage, selected.notices)
+    details = model.summary.details | {"choice": selected.explained()}
+    return Fitted(model.changed(summary=model.summary.changed(details=details)), assignment)
 
 
-def _fit_in(space: Space, table: Table, options: FitOptions, advice: list[Notice]) -> Fitted:
+def _fit_in(
+    space: Space,
+    table: Table,
+    options: FitOptions,
+    heritage: Inheritance | None,
+    advice: Sequence[Notice] = (),
+) -> Fitted:
     algorithm, params = resolve(options)
     start = _initial_centres(space, getattr(params, "init", None), options.k)
-    k, notices = 0, space.notices + advice
+    k, notices, begun = 0, [*space.notices, *advice], 0.0
     if start is not None or options.k != "auto":
         k = len(start) if start is not None else int(options.k)
     elif algorithm.takes_k:
-        choice = recommend_k(space, params, options.seed)
-        k, notices = choice.k, notices + choice.notices
+        with stage("choosing k", 0, begun := 0.5):
+            k, more = _chosen_k(space, params, options.seed, heritage)
+        notices += more
     space.require_rows_for(max(k, 1))
     task = Task(
         space.points, space.weights, k, space.metric, options.seed, start, options.k != "auto"
     )
-    found = algorithm.fit(task, params)
-    resolved = {
+    with stage("clustering", begun, 0.85):
+        if heritage and start is None and algorithm.name in WARM_STARTED:
+            task = task._replace(start=heritage.start(task))
+        found = algorithm.fit(task, params)
+    config = _config(options, space) | {
         "k": max(k, found.assigner.k) if algorithm.takes_k else "auto",
         "params": params.model_dump(mode="json") | dict(found.resolved),
     }
-    return assemble(table, space, found, _config(options, space) | resolved, notices)
+    with stage("describing", 0.85, 1):
+        if heritage is None:
+            return assemble(table, space, found, config, notices)
+        model, assignment = assemble(table, space, found, config, notices, heritage.ids)
+        return Fitted(heritage.record(model, assignment), assignment)
 
 
-def _fit_within(table: Table, options: FitOptions, scope: Scope) -> Fitted:
+def _chosen_k(
+    space: Space, params: Options, seed: int, heritage: Inheritance | None
+) -> tuple[int, list[Notice]]:
+    """Where the rows show no clear number of groups, the previous k is as good as any."""
+    choice, before = (
+        recommend_k(space, params, seed),
+        heritage and heritage.previous.model.summary.k,
+    )
+    if not before or before in (1, choice.k) or choice.structure == "strong":
+        return choice.k, choice.notices
+    if distinct_rows(space.points, before) < before:
+        return choice.k, choice.notices
+    message = (
+        f"`k` stays at the previous model's {before}, as the rows show no clear number of groups. "
+        f"Without `previous` it would be {choice.k}; set `k` to change it."
+    )
+    return before, [Notice(code="k_kept", message=message)]
+
+
+def _fit_within(
+    table: Table, options: FitOptions, scope: Scope, previous: Previous | None
+) -> Fitted:
     rows, inside = scope.rows_of(table)
-    model, assignment = fit(rows, options)
+    model, assignment = _fit_all(rows, options, previous)
     summary, outside = model.summary, int(np.count_nonzero(~inside))
     counts = {"n_rows": table.n_rows, "n_noise": summary.n_noise + outside}
     clusters = [c.model_copy(update={"share": c.size / table.n_rows}) for c in summary.clusters]

@@ -14,6 +14,8 @@ from core.assigners import Assigner
 from core.assigners.placed import Placed
 from core.distance import Metric, in_own_units
 from core.errors import InvalidError
+from core.lifecycle.baseline import Baseline
+from core.lifecycle.memory import Memory
 from core.plain import Plain, StoredFloats, StoredInts, require
 from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.sources import Findings
@@ -31,7 +33,7 @@ class Assignment(NamedTuple):
     outlier: Mask
     ids: list[Any] | pl.Series | None = None
     probabilities: Floats | None = None
-    """(rows, k), by cluster id."""
+    """(rows, k), in order of cluster id."""
     roles: Array | None = None
 
 
@@ -64,6 +66,11 @@ class Labeller(Plain):
     def _with_noise(self) -> tuple[Labels, Floats]:
         """The label -1 takes the last place of each."""
         return np.append(self.ids, np.int32(NOISE)), np.append(self.reach, -1.0)
+
+    @cached_property
+    def places(self) -> Labels:
+        """For each of the assigner's clusters, its place in order of id."""
+        return np.argsort(np.argsort(self.ids)).astype(np.int32)
 
     def label(self, placed: Placed, encoded: Encoded) -> Assignment:
         ids, reach = self._with_noise
@@ -115,6 +122,11 @@ class Model(Plain):
     missing: list[str | float] = []
     """The values that the fit was told are missing cells."""
     scope: Scope | None = None
+    k_is_given: bool = True
+    """Whether a caller chose k, so that a fit that follows this one keeps it."""
+    baseline: Baseline
+    memory: Memory | None = None
+    """For the algorithms that can be updated."""
 
     @model_validator(mode="after")
     def _check(self) -> "Model":
@@ -127,6 +139,14 @@ class Model(Plain):
     @cached_property
     def names(self) -> dict[int, str | None]:
         return {NOISE: None} | {cluster.id: cluster.name for cluster in self.summary.clusters}
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the used columns of fitted rows can be read back from it."""
+        own = (
+            self.assigner.holds_rows or self.plan.dense_region or "medoids" in self.summary.details
+        )
+        return bool(own or (self.scope and self.scope.parent.holds_rows))
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -147,10 +167,7 @@ class Model(Plain):
             cluster.model_copy(update={"name": names.get(cluster.id, cluster.name)})
             for cluster in self.summary.clusters
         ]
-        # A copy would keep what this model has cached.
-        parts: dict[str, Any] = {name: getattr(self, name) for name in Model.model_fields}
-        parts["summary"] = self.summary.model_copy(update={"clusters": clusters})
-        return Model.model_construct(**parts)
+        return self.changed(summary=self.summary.changed(clusters=clusters))
 
     def expecting(self, options: ReadOptions) -> Expecting:
         """`options`, for a file that should be like the fitted one."""
@@ -172,15 +189,19 @@ class Model(Plain):
             raise InvalidError(
                 "too_few_rows", "The table has no rows of data. Send at least 1 row."
             )
-        if self.missing:
-            table.options = table.options.model_copy(
-                update={"missing": [*self.missing, *table.options.missing]}
-            )
+        table = self.with_own_markers(table)
         encoded = self.plan.apply(table, self.plan.match(table, self.column_names), findings)
         if self.scope is None:
             return encoded
         inside = self.scope.holds(table, replace(findings, notices=[]))
         return encoded._replace(kept=encoded.kept & inside)
+
+    def with_own_markers(self, table: Table) -> Table:
+        """The table, in which what the fit was told is a missing cell is one too."""
+        if not self.missing:
+            return table
+        missing = [*self.missing, *table.options.missing]
+        return replace(table, options=table.options.model_copy(update={"missing": missing}))
 
     def assign(self, encoded: Encoded, findings: Findings) -> Assignment:
         placed = self.assigner.place(encoded.points)

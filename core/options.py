@@ -30,4 +30,7 @@ class FitOptions(SpaceOptions):
     k: Literal["auto"] | Annotated[Whole, Field(ge=1, le=MAX_K)] = "auto"
     params: dict[str, Any] = Field({}, description="The algorithm's own, by scikit-learn's names.")
     within: Within | None = Field(None, description="Subdivide only these clusters of a model.")
+    previous: Name | None = Field(
+        None, description="A model to start from, whose cluster ids and names carry over."
+    )
     store_rows: bool = Field(True, description="`false` keeps the model and none of the rows.")

@@ -1,7 +1,7 @@
 """Immutable data that is nothing but JSON and arrays, and the options that callers send."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import (
@@ -24,6 +24,11 @@ Kind = TypeVar("Kind", bound=BaseModel)
 
 class Plain(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def changed(self, **parts: Any) -> Self:
+        """A copy with other parts, unchecked. `model_copy` would keep what this one has cached."""
+        own = {name: getattr(self, name) for name in self.__pydantic_fields__}
+        return cast(Self, self.model_construct(**own | parts))
 
 
 def _array_of(dtype: type) -> PlainValidator:

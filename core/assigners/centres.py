@@ -1,14 +1,14 @@
 """Assigners that hold a few centres."""
 
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import model_validator
 from scipy.spatial.distance import cdist
 
 from core.algorithms.centres.lloyd import rank
-from core.arrays import Floats, Labels
+from core.arrays import Array, Floats, Labels
 from core.assigners.placed import Placed, margins, two_lowest
 from core.kernels.distances import as_margins, walk_splits
 from core.kernels.pool import run_blocks
@@ -16,6 +16,7 @@ from core.plain import Plain, StoredFloats, StoredInts, require
 
 
 class _Centres(Plain):
+    holds_rows: ClassVar[bool] = False
     centres: StoredFloats
 
     @model_validator(mode="after")
@@ -75,6 +76,7 @@ class NearestCentre(_Centres):
 class GivenMedoids(Plain):
     """For the caller's own distances, where a row holds its distance to each fitted row."""
 
+    holds_rows: ClassVar[bool] = False
     kind: Literal["given_medoids"] = "given_medoids"
     medoids: StoredInts
     width: int
@@ -118,6 +120,13 @@ class SplitTree(_Centres):
     @cached_property
     def leaf_labels(self) -> Labels:
         return np.cumsum(self.children < 0, dtype=np.int32) - np.int32(1)
+
+    def totals(self, by_leaf: Array) -> Array:
+        """For each node, the sum over the leaves below it."""
+        sums: Array = by_leaf[self.leaf_labels]
+        for node in reversed(np.flatnonzero(self.children > 0)):
+            sums[node] = sums[self.children[node]] + sums[self.children[node] + 1]
+        return sums
 
     def place(self, points: Floats) -> Placed:
         nodes, (lengths, confidence) = np.empty(len(points), np.int32), np.empty((2, len(points)))

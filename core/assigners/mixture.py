@@ -1,6 +1,6 @@
 """A Gaussian mixture."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import model_validator
@@ -17,6 +17,7 @@ BLOCK_ROWS = 4096
 class Mixture(Plain):
     """Lengths are Mahalanobis distances, and the confidence is the posterior."""
 
+    holds_rows: ClassVar[bool] = False
     kind: Literal["mixture"] = "mixture"
     means: StoredFloats
     factors: StoredFloats
@@ -37,6 +38,15 @@ class Mixture(Plain):
     @property
     def width(self) -> int:
         return int(self.means.shape[1])
+
+    @property
+    def shares(self) -> Floats:
+        """Each component's weight."""
+        full = self.factors.shape[1] > 1
+        scales = np.diagonal(self.factors, axis1=1, axis2=2) if full else self.factors[:, 0]
+        logs = self.log_peaks - np.log(scales).sum(axis=1)
+        weights: Floats = np.exp(logs - logs.max())
+        return weights / float(weights.sum())
 
     def expect(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """Squared distances and posteriors, both (k, rows), and each row's log density."""

@@ -1,7 +1,7 @@
 """Assigners that hold the fitted rows, for clusters of any shape. Lengths are to the nearest."""
 
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import model_validator
@@ -17,6 +17,7 @@ _NO_GROUP = -9
 
 
 class _References(Plain):
+    holds_rows: ClassVar[bool] = True
     metric: Metric
     points: StoredFloats
     """With the caller's own distances, it has no columns."""
@@ -126,6 +127,7 @@ class NearestMember(_References):
 class Subdivided(Plain):
     """Dense groups, each cut by centres of its own. Noise keeps its length to the nearest core."""
 
+    holds_rows: ClassVar[bool] = True
     kind: Literal["subdivided"] = "subdivided"
     groups: DenseGroups
     parts: list[NearestCentre]

@@ -59,7 +59,7 @@ class Plan(Plain):
 
     @model_validator(mode="after")
     def _check(self) -> "Plan":
-        inputs, columns = len(self._owners), len(self.shares)
+        inputs, columns = len(self.owners), len(self.shares)
         require(self.steps.shape == (inputs, 8) and self.levels.shape == (inputs,), "steps differ")
         require((self.levels >= 0).all() and self.shares.ndim == 1, "levels are negative")
         require(np.maximum(self.levels, 1).sum() == columns, "levels and shares differ")
@@ -80,14 +80,15 @@ class Plan(Plain):
         return [name for source in self.sources for name in source.names]
 
     @cached_property
-    def _owners(self) -> list[AnySource]:
+    def owners(self) -> list[AnySource]:
+        """The source of each input."""
         return [source for source in self.sources for _ in range(source.width)]
 
     def dimension_names(self) -> list[str]:
         """The column that each dimension came from."""
         if self.projection:
             return [f"component {number + 1}" for number in range(self.width)]
-        pairs = zip(self._owners, self.levels, strict=True)
+        pairs = zip(self.owners, self.levels, strict=True)
         return [source.names[0] for source, slots in pairs for _ in range(max(1, slots))]
 
     def match(self, table: Table, fitted_names: list[str]) -> dict[str, str]:
@@ -148,7 +149,7 @@ class Plan(Plain):
     def without_gaps(self, encoded: Encoded, inputs: Inputs, findings: Findings) -> Encoded:
         """Fill, drop or refuse the rows with a missing value, and say which."""
         gaps: dict[str, Mask] = {}
-        for source, values in zip(self._owners, inputs, strict=True):
+        for source, values in zip(self.owners, inputs, strict=True):
             if (absent := np.isnan(np.asarray(values, np.float64))).any():
                 name = source.names[0]
                 gaps[name] = gaps[name] | absent if name in gaps else absent
@@ -184,7 +185,7 @@ class Plan(Plain):
     def _review(
         self, inputs: Inputs, table: Table, headers: dict[str, str], findings: Findings
     ) -> None:
-        for lane, (source, given) in enumerate(zip(self._owners, inputs, strict=True)):
+        for lane, (source, given) in enumerate(zip(self.owners, inputs, strict=True)):
             values, header = np.asarray(given, np.float64), headers[source.names[0]]
             huge = np.flatnonzero(np.abs(values) > LARGEST)
             findings.refuse(huge, "value_too_large", partial(cells.too_large, table, header))

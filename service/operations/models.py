@@ -1,11 +1,14 @@
 """Fitting, finding and deleting models."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
 from core.errors import InvalidError, listed
 from core.fitting import fit
+from core.lifecycle.inheritance import Previous
 from core.model import Assignment, Model, Scope
+from core.progress import stage
 from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer, ModelItem, Page
 from service.decoding import Decoded, Upload, decode
@@ -24,14 +27,28 @@ ModelRequest = TypeVar("ModelRequest", PredictRequest, EvaluateRequest)
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     decoded = decode(upload, FitRequest)
     options, table, scope = scoped(store, decoded)
-    model, assignment = fit(table, options, scope)
-    files = {MODEL: partial(formats.dump_model, model)}
-    if options.store_rows:
-        files[ROWS] = partial(formats.dump_table, table)
-        files[ASSIGNMENTS] = partial(formats.dump_assignment, assignment)
+    previous = None
+    if options.previous is not None:
+        entry, earlier, _ = store.model(options.previous)
+        members = stored_assignment(store, entry) if earlier.id_column else None
+        previous = Previous(entry["id"], earlier, members)
+        options = options.model_copy(update={"previous": entry["id"]})
+    with stage("fitting", 0.1, 0.9):
+        model, assignment = fit(table, options, scope, previous)
+    record = {
+        ROWS: partial(formats.dump_table, table),
+        ASSIGNMENTS: partial(formats.dump_assignment, assignment),
+    }
+    return save_model(store, model, options.alias, record if options.store_rows else {})
+
+
+def save_model(
+    store: Store, model: Model, alias: str | None, record: Mapping[str, Callable[[], bytes]] = {}
+) -> ModelAnswer:
+    """`record` is the fitted rows and their assignments, where they are kept."""
     facts = model.summary.model_dump(include={"algorithm", "k", "n_rows"})
-    entry = store.save(models, facts, files, options.alias)
-    return _answer(entry, model, [options.alias] if options.alias else [])
+    entry = store.save(models, facts, {MODEL: partial(formats.dump_model, model), **record}, alias)
+    return _answer(entry, model, [alias] if alias else [])
 
 
 def decode_for_model(
@@ -54,8 +71,8 @@ def scoped(store: Store, decoded: Decoded[Request]) -> tuple[Request, Table, Sco
     entry, parent, _ = store.model(options.within.model_id)
     if unknown := set(options.within.clusters) - parent.names.keys():
         detail = (
-            f"`within.clusters` names {listed(sorted(unknown))}, and the model has "
-            f"{parent.summary.k} clusters."
+            f"`within.clusters` names {listed(sorted(unknown))}, and the model's "
+            f"{parent.summary.k} clusters are {listed(c.id for c in parent.summary.clusters)}."
         )
         raise InvalidError("invalid_option", f"{detail} Use their ids.")
     sent = table is not None or options.dataset_id is not None
@@ -90,10 +107,15 @@ def fitted_assignment(store: Store, entry: Entry) -> Assignment:
     return formats.load_assignment(_record(store, entry, ASSIGNMENTS))
 
 
+def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
+    return fitted_assignment(store, entry) if ASSIGNMENTS in entry["checksums"] else None
+
+
 def _record(store: Store, entry: Entry, part: str) -> bytes:
     if part not in entry["checksums"]:
         detail = (
-            "The model was fitted with `store_rows` off. Send the table to /predict or /evaluate."
+            "The model has no stored rows: it was fitted with `store_rows` off, updated or "
+            "imported. Send the table to /predict or /evaluate."
         )
         raise ConflictError("rows_unavailable", detail)
     return store.read(models, entry, part)

@@ -1,0 +1,1 @@
+"""Life after the first fit: refits that keep their ids, updates, drift and comparison."""

@@ -87,7 +87,7 @@ def assemble(
             *notices,
             *found.notices,
             *_shortfalls(found, config, metrics, sizes),
-            *cautions(selection.used, places, sizes),
+            *cautions(selection.used, places, sizes, ids),
         ],
     )
     placement = placement_of(

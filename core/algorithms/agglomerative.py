@@ -14,6 +14,7 @@ from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.hierarchy import cut, genie, linkage_of
 from core.algorithms.pairwise import merges_by_matrix, merges_by_rounds
+from core.algorithms.peaks import Landscape, surveyed_rows
 from core.arrays import UNWEIGHTED, Floats, Labels, or_none
 from core.assigners.placed import Placed
 from core.assigners.references import NearestMember, references
@@ -27,9 +28,10 @@ from core.errors import InvalidError, Notice, quoted
 from core.evaluation.outliers import reach_of
 from core.kernels import linkage as chains
 from core.neighbours import Neighbours, index_of
-from core.plain import Options
+from core.plain import Options, Whole
+from core.progress import stage
 
-Linkage = Literal["ward", "average", "complete", "single", "genie"]
+Linkage = Literal["ward", "average", "complete", "single", "genie", "peaks"]
 
 EXACT_ROWS: dict[Linkage, int] = {
     "ward": 50_000,
@@ -50,6 +52,9 @@ class AgglomerativeParams(Options):
     gini_threshold: float = Field(
         0.3, ge=0, le=1, description="For `genie`: lower keeps the sizes more even."
     )
+    n_neighbors: Whole = Field(
+        16, ge=2, le=500, description="For `peaks`: the rows over which density is measured."
+    )
 
 
 def link(
@@ -58,14 +63,16 @@ def link(
     metric: Metric,
     method: Linkage,
     index: Neighbours,
-    gini_threshold: float,
+    params: AgglomerativeParams,
 ) -> Floats:
     """The linkage matrix. Ward's heights are straight lines, and the others' are in the metric."""
+    if method == "peaks":
+        return Landscape(points, params.n_neighbors).peaks(params.n_neighbors).linkage
     masses = weights.copy() if len(weights) else np.ones(len(points))
     if method in ("single", "genie"):
         ends, other_ends, lengths = index.spanning_tree(UNWEIGHTED)
         edges = ends, other_ends, in_own_units(lengths, metric)
-        return genie(*edges, gini_threshold) if method == "genie" else linkage_of(*edges)
+        return genie(*edges, params.gini_threshold) if method == "genie" else linkage_of(*edges)
     if method == "ward" and len(points) <= _FEW_ROWS and not len(weights):
         # Small tables often lie on a grid, and SciPy's way through the ties is the expected one.
         return np.asarray(ward(points))
@@ -88,15 +95,34 @@ def _micro_clusters(task: Task) -> tuple[Floats, Floats]:
     return centres[masses > 0], masses[masses > 0]
 
 
+def _linked_rows(task: Task, method: Linkage) -> tuple[Floats, Floats, list[Notice]]:
+    """The rows and their weights or, with a notice, what stands in for too many."""
+    n = len(task.points)
+    if method == "peaks":
+        rows = surveyed_rows(task.points, task.seed, 2 * task.k)
+        if len(rows) < n:
+            message = f"The peaks were found among a sample of {len(rows):,} rows."
+            weights = np.full(len(rows), n / len(rows))
+            return task.points[rows], weights, [Notice(code="sampled", message=message)]
+    elif n > max(EXACT_ROWS[method], 2 * task.k):
+        points, weights = _micro_clusters(task)
+        message = (
+            f"Past {EXACT_ROWS[method]:,} rows, {method} linkage runs on micro-clusters: here "
+            f"{len(points):,}."
+        )
+        return points, weights, [Notice(code="micro_clusters", message=message)]
+    return task.points, task.weights, []
+
+
 def _fit(task: Task, params: AgglomerativeParams) -> Fit:
     method = params.linkage or ("ward" if task.metric in WITH_MEANS else "average")
-    if method == "ward" and task.metric not in WITH_MEANS:
-        detail = f"Ward's linkage needs means, which the metric {quoted(task.metric)} lacks."
+    if method in ("ward", "peaks") and task.metric not in WITH_MEANS:
+        detail = f"The linkage '{method}' needs means, which the metric {quoted(task.metric)} lacks."
         raise InvalidError("invalid_metric", f"{detail} Use `average` linkage, or `euclidean`.")
-    exact = len(task.points) <= max(EXACT_ROWS[method], 2 * task.k)
-    points, weights = (task.points, task.weights) if exact else _micro_clusters(task)
-    index = index_of(points, task.metric)
-    linkage = link(points, weights, task.metric, method, index, params.gini_threshold)
+    points, weights, notices = _linked_rows(task, method)
+    index, exact = index_of(points, task.metric), not notices
+    with stage("linking", 0.1, 0.9):
+        linkage = link(points, weights, task.metric, method, index, params)
     labels, _ = cut(linkage, min(task.k, len(points)))
     assigner = NearestMember(
         metric=task.metric, points=references(points, task.metric), labels=labels
@@ -110,16 +136,10 @@ def _fit(task: Task, params: AgglomerativeParams) -> Fit:
             )
         }
 
-    found = Fit(assigner, len(linkage), resolved={"linkage": method}, details=details)
+    found = Fit(assigner, len(linkage), resolved={"linkage": method}, details=details, notices=notices)
     if exact:
         found.placed = Placed(labels.copy(), np.zeros(len(labels)), np.ones(len(labels)))
         found.reach = reach_of(labels, index.kth_nearest(2), assigner.k)
-    else:
-        message = (
-            f"Past {EXACT_ROWS[method]:,} rows, {method} linkage runs on micro-clusters: here "
-            f"{len(points):,}."
-        )
-        found.notices = [Notice(code="micro_clusters", message=message)]
     return found
 
 

@@ -125,7 +125,7 @@ def _fit(task: Task, params: KMedoidsParams) -> Fit:
         records = terms.records(medoids)
         return {
             "medoids": [
-                {"cluster": id_, **records[at]} for id_, at in enumerate(np.argsort(terms.ids))
+                {"cluster": int(terms.ids[at]), **records[at]} for at in np.argsort(terms.ids)
             ]
         }
 

@@ -11,6 +11,7 @@ import numpy as np
 from core.distance import WITH_MEANS
 from core.errors import Notice
 from core.evaluation.scan import STABLE, Scan
+from core.evaluation.shapes import Shapes
 from core.evaluation.structure import beats_a_flat_cloud, valleys
 from core.segments.cautions import copies
 from core.space import Space
@@ -24,9 +25,10 @@ _ROWS_PER_CLUSTER = 8
 _STRONG = 0.5
 _SEGMENTS = range(3, 9)
 _FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
-_VALLEY, _SURE_VALLEY = 2.0, 4.0
+VALLEY, _SURE_VALLEY = 2.0, 4.0
 _BEND, _SHARP_BEND = 1.5, 3.0
 _FEW_VALUES = 12
+_SHAPE_ROWS, _SHAPE_COLUMNS = 1200, 3
 
 
 class Choice(NamedTuple):
@@ -81,6 +83,12 @@ class _Chooser:
             reason = f"{k} clusters stand apart from one another, and no larger number does."
         else:
             k, reason = self._actionable(ranked)
+        if not self.k_max and ranked[0] == WIDEST_K and (k == WIDEST_K or not natural):
+            message = (
+                f"The scores still rose at k={WIDEST_K}, where the search stops. Set `k_max` to "
+                "go on."
+            )
+            self.notices.append(Notice(code="k_at_cap", message=message))
         structure = self._structure(k, ks)
         if structure == "none":
             message = (
@@ -129,12 +137,6 @@ class _Chooser:
                 break
             self.scan.prepare(sorted(fresh))
             probes += fresh
-        if best == WIDEST_K and score(best) >= max(map(score, ks)):
-            message = (
-                f"The scores still rose at k={WIDEST_K}, where the search stops. Set `k_max` to "
-                "go on."
-            )
-            self.notices.append(Notice(code="k_at_cap", message=message))
         return probes + list(range(max(ks[0], best - 2), min(high, best + 2) + 1))
 
     def _usable(self, k: int) -> bool:
@@ -159,7 +161,10 @@ class _Chooser:
             if k != ranked[0] and ((k > _FIRST_K and k not in ranked[:5]) or scan.bend(k) < _BEND):
                 continue
             best = k == ranked[0] and (score >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND))
-            apart = best or valleys(scan.points, scan.solution(k)).min() >= _VALLEY
+            if best and k > _FIRST_K and scan.bend(k) < _SHARP_BEND:
+                # Short pieces of a line have a high silhouette too, and no gaps between them.
+                best = np.median(valleys(scan.points, scan.solution(k))) >= VALLEY
+            apart = best or valleys(scan.points, scan.solution(k)).min() >= VALLEY
             if apart and (
                 not self._is_customer_like
                 or len(scan.points) < 30
@@ -191,6 +196,12 @@ class _Chooser:
     def _structure(self, k: int, ks: list[int]) -> Structure:
         scan, few = self.scan, sorted({k, *ks[:4]})
         real = any(valleys(scan.points, scan.solution(n)).max() >= _SURE_VALLEY for n in few)
-        if not (real or beats_a_flat_cloud(scan, few)):
+        if real or beats_a_flat_cloud(scan, few):
+            return "strong" if scan.silhouette(k) >= _STRONG else "weak"
+        if scan.points.shape[1] > _SHAPE_COLUMNS or self._is_customer_like:
             return "none"
-        return "strong" if scan.silhouette(k) >= _STRONG else "weak"
+        if not Shapes(scan.points[:: -(-len(scan.points) // _SHAPE_ROWS)]).best():
+            return "none"
+        message = "The rows form shapes that centres cut through. `algorithm: \"auto\"` follows them."
+        self.notices.append(Notice(code="not_compact", message=message))
+        return "weak"

@@ -20,6 +20,7 @@ STABLE = 0.8
 # Resamples come in rounds, until it is clear on which side of STABLE the mean lies.
 _RESAMPLES, _MOST_RESAMPLES = 12, 48
 _SMALL_K = 12
+_CLUSTERS_PER_STEP = 10
 
 
 class Scan:
@@ -57,9 +58,13 @@ class Scan:
         return float(np.bincount(self.solution(k).labels, minlength=k).min() / len(self.points))
 
     def bend(self, k: int) -> float:
-        """How many times more the k-th cluster saves than the next one would."""
+        """How many times more the k-th cluster saves than the next one would.
+
+        Among many clusters one step is mostly chance, so several are taken to each side.
+        """
+        span = max(1, k // _CLUSTERS_PER_STEP)
         before, at, after = (
-            self.solution(n).inertia for n in (k - 1, k, min(k + 1, len(self.points)))
+            self.solution(n).inertia for n in (k - span, k, min(k + span, len(self.points)))
         )
         return (before - at) / max(at - after, 1e-9 * before, 1e-300)
 

@@ -5,23 +5,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.algorithms.base import Task
-from core.algorithms.gmm import GMM, GmmParams
 from core.algorithms.hdbscan import HDBSCAN, HdbscanParams
-from core.arrays import NOISE, Labels
-from core.distance import FLAT, WITH_MEANS
+from core.algorithms.peaks import surveyed_rows
+from core.arrays import NOISE, Labels, weights_of
+from core.distance import WITH_MEANS
 from core.errors import Notice
-from core.evaluation.choosing import Choice, choose_k, is_customer_like
-from core.evaluation.graph import CLEAR_JUMP, Graph
-from core.evaluation.scan import Scan
+from core.evaluation import mixtures
+from core.evaluation.choosing import VALLEY, Choice, choose_k, is_customer_like
+from core.evaluation.mixtures import Mixtures
+from core.evaluation.scan import Scan, adjusted_rand
+from core.evaluation.shapes import Shaped, Shapes
 from core.evaluation.structure import valleys
-from core.space import Space
+from core.progress import stage
+from core.space import Space, distinct_rows
 
-_ROWS, _WIDE_ROWS, _WIDE = 10_000, 3000, 16
-_VALLEY = 2.0
-_PURE = 0.97
-_MOST_NOISE, _MOST_IN_ONE = 0.3, 0.8
-# Log likelihood for each row and dimension.
-_BETTER_FIT = 0.02
+_MOST_IN_ONE = 0.9
+_PURE, _SAME, _ALIKE, _UNLIKE = 0.9, 0.98, 0.7, 0.3
+_DIP, _CLEAN = 1.5, 0.01
+_LEAK_SLACK, _FAR_FEWER = 1.15, 3.0
+_NOISE_SHARES, _NOISE_SPACING = (0.05, 0.4), 3.0
+_FEWEST_ROWS = 40
+_ROWS_PER_CLUSTER = 4
 
 
 class Candidate(NamedTuple):
@@ -43,47 +47,161 @@ class Selected(NamedTuple):
         }
 
 
-def search_sample(space: Space, seed: int) -> Task:
-    _, points, weights = space.sample(_ROWS if space.points.shape[1] <= _WIDE else _WIDE_ROWS, seed)
-    return Task(points, weights, 0, space.metric, seed)
-
-
 def select_algorithm(space: Space, seed: int, k: int | None) -> Selected:
-    choice = Choice(k, "weak", f"k is {k}.", [], [k], []) if k else choose_k(space, seed)
+    with stage("choosing k", 0, 0.3):
+        choice = Choice(k, "weak", f"k is {k}.", [], [k], []) if k else choose_k(space, seed)
     name = "kmeans" if space.metric in WITH_MEANS else "kmedoids"
-    if name == "kmedoids" or is_customer_like(space) or choice.k == 1:
-        why = (
-            "Flags, counts and long tails leave gaps that are no groups"
-            if name == "kmeans"
-            else "The metric has no means"
-        )
-        others = [
-            Candidate(name, other, {}, "The next best silhouette.") for other in choice.alternatives
+    others = [Candidate(name, other, {}, "The next best silhouette.") for other in choice.alternatives]
+    rows = surveyed_rows(space.points, seed)
+    if why := _why_centres(space, choice.k, rows):
+        winner = Candidate(name, choice.k, {}, f"{why}. {choice.reason}")
+        return Selected(winner, others, choice.notices)
+    task = Task(space.points[rows], weights_of(space.weights, rows), 0, space.metric, seed)
+    with stage("comparing algorithms", 0.3, 1):
+        contest = _Contest(task, choice, len(rows) == len(space.points))
+        winner, *runners_up = contest.at_given_k() if k else contest.open()
+    by_the_rule = winner.k == choice.k and winner.algorithm in ("kmeans", "gmm")
+    return Selected(winner, (runners_up + others)[:4], choice.notices if by_the_rule else [])
+
+
+def _why_centres(space: Space, k: int, rows: Labels) -> str | None:
+    if space.metric not in WITH_MEANS:
+        return "The metric has no means, so real rows serve as centres"
+    if is_customer_like(space):
+        return "Flags, counts and long tails leave gaps that are no groups, so centres suit best"
+    if any(column.type == "text" for column in space.selection.used):
+        return "Texts are too scattered for density to tell much, so centres suit best"
+    enough = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * k)
+    if k == 1 or distinct_rows(space.points[rows], enough) < enough:
+        return "There are too few rows or clusters to compare shapes"
+    return None
+
+
+class _Contest:
+    """Each method lists the candidates, best first."""
+
+    def __init__(self, task: Task, choice: Choice, whole: bool) -> None:
+        self.task, self.choice, self.whole = task, choice, whole
+        self.scan = Scan(task.points, task.weights, task.metric, task.seed)
+        self.shapes, self.mixtures = Shapes(task.points), Mixtures(task)
+
+    def open(self) -> list[Candidate]:
+        with stage("looking for shapes", 0, 0.5):
+            shaped = self.shapes.best()
+        ruled = self._compact(self.choice.k, self.choice.reason)[0]
+        aside = [_linkage(shaped)] if shaped else []
+        if shaped and not self._deserves_trust(shaped):
+            shaped = None
+        if self._are_plain_groups(shaped):
+            return ruled + aside
+        if not shaped and (lines := self.shapes.along_lines()):
+            return [_linkage(lines), *ruled]
+        if k := self._gaussians(shaped):
+            reason = f"{k} Gaussian groups fit clearly better than fewer, and as well as more."
+            return _distinct(self._compact(k, reason)[0] + aside + ruled)
+        return _distinct(self._with_shapes(shaped) + ruled) if shaped else ruled + aside
+
+    def at_given_k(self) -> list[Candidate]:
+        k = self.choice.k
+        if shaped := self.shapes.by_gaps(k, k) or self.shapes.by_peaks(k, k):
+            return self._with_shapes(shaped, may_add_noise=False)
+        compact, labels = self._compact(k, self.choice.reason)
+        found = [
+            one
+            for one in (self.shapes.peaks_at(k), self.shapes.genie_at(k))
+            if one and np.bincount(one.labels).max() <= _MOST_IN_ONE * len(one.labels)
         ]
-        return Selected(
-            Candidate(
-                name, choice.k, {}, f"{why}, so {name} gives segments to act on. {choice.reason}"
-            ),
-            others,
-            choice.notices,
-        )
-    task = search_sample(space, seed)._replace(k=choice.k)
-    solution = Scan(task.points, task.weights, task.metric, seed).solution(choice.k)
-    apart = valleys(task.points, solution).min() >= _VALLEY
-    centres = Candidate("kmeans", choice.k, {}, f"The groups are compact. {choice.reason}")
-    ranked = [centres]
-    if choice.structure != "none" and (mixture := _mixture(task)):
-        ranked.insert(0, mixture)
-    if not k and not apart and not len(task.weights) and (dense := _density(task)):
-        ranked.insert(len(ranked) if choice.sharp else 0, dense)
-    if shaped := _shapes(task, solution.labels, bool(k)):
-        linkage, labels = shaped
-        finer = not k and (apart or choice.sharp) and _purity(solution.labels, labels) >= _PURE
-        ranked.insert(len(ranked) if finer else 0, linkage)
-    winner = ranked[0]
-    return Selected(
-        winner, ranked[1:], choice.notices if winner.algorithm in ("kmeans", "gmm") else []
-    )
+        found.sort(key=lambda one: self.shapes.leak(one.labels))
+        linkages = [_linkage(one) for one in found]
+        if found and _FAR_FEWER * self.shapes.leak(found[0].labels) < self.shapes.leak(labels):
+            return linkages + compact
+        return compact + linkages
+
+    def _compact(self, k: int, reason: str) -> tuple[list[Candidate], Labels]:
+        """k-means and a mixture, and the labels of the better."""
+        labels = self.scan.solution(k).labels
+        centres = Candidate("kmeans", k, {}, f"The groups are compact. {reason}")
+        if not self.mixtures.beat(labels):
+            return [centres], labels
+        reason = f"The groups differ in shape or spread, which a mixture fits better. {reason}"
+        return [Candidate("gmm", k, mixtures.PARAMS, reason), centres], self.mixtures.labels(k)
+
+    def _deserves_trust(self, shaped: Shaped) -> bool:
+        """One blob and some specks are no segments.
+
+        In many dimensions centres count groups better than density does, so there the shapes
+        must be more and cleanly apart, or else such that centres miss them altogether.
+        """
+        if np.bincount(shaped.labels).max() > _MOST_IN_ONE * len(shaped.labels):
+            return False
+        if not self.shapes.is_roomy:
+            return True
+        labels, leak = self.scan.solution(shaped.k).labels, self.shapes.leak(shaped.labels)
+        if shaped.k >= self.choice.k and leak < _CLEAN * shaped.k:
+            return True
+        missed = adjusted_rand(labels, shaped.labels) < _UNLIKE
+        return missed and _FAR_FEWER * leak < self.shapes.leak(labels)
+
+    def _are_plain_groups(self, shaped: Shaped | None) -> bool:
+        """Whether centres find clear groups, and more of them than there are shapes."""
+        k, solution = self.choice.k, self.scan.solution(self.choice.k)
+        if not self.choice.sharp or self.choice.structure == "none":
+            return False
+        if shaped and (shaped.k >= k or _purity(solution.labels, shaped.labels) < _PURE):
+            return False
+        gaps = valleys(self.task.points, solution)
+        if np.quantile(gaps, 0.1) >= VALLEY:
+            return True
+        return bool(np.quantile(gaps, 0.3) >= _DIP) and self.mixtures.suffice(k)
+
+    def _gaussians(self, shaped: Shaped | None) -> int | None:
+        """Gaussians can tile any shape, so they must also have dips between them, or be a pair."""
+        k = self.mixtures.clear_k(shaped.k if shaped else 1)
+        if k is None or (k < self.choice.k and not shaped and self.shapes.is_roomy):
+            return None
+        solution = self.scan.solution(k)._replace(labels=self.mixtures.labels(k))
+        if shaped and _purity(solution.labels, shaped.labels) < _PURE:
+            return None
+        return k if k == 2 or valleys(self.task.points, solution).min() >= _DIP else None
+
+    def _with_shapes(self, shaped: Shaped, may_add_noise: bool = True) -> list[Candidate]:
+        """Centres make the simpler model, so they win where their borders are as good."""
+        compact, labels = self._compact(shaped.k, shaped.reason)
+        agreement = adjusted_rand(labels, shaped.labels)
+        as_tight = self.shapes.leak(labels) <= _LEAK_SLACK * self.shapes.leak(shaped.labels)
+        simple = agreement >= _ALIKE and (as_tight or self.mixtures.suffice(shaped.k))
+        ranked = [*compact, _linkage(shaped)] if simple else [_linkage(shaped), *compact]
+        dense = self._in_noise(shaped) if may_add_noise else None
+        return [dense, *ranked] if dense else ranked
+
+    def _in_noise(self, shaped: Shaped) -> Candidate | None:
+        """HDBSCAN, if it finds the same shapes, and what it leaves out is far sparser."""
+        if len(self.task.weights) or not self.whole:
+            return None
+        labels = HDBSCAN.fit(self.task, HdbscanParams()).assigner.place(self.task.points).labels
+        inside, spacing = labels > NOISE, self.shapes.spacing
+        share = 1 - float(inside.mean())
+        if (
+            labels.max() + 1 != shaped.k
+            or not _NOISE_SHARES[0] <= share <= _NOISE_SHARES[1]
+            or adjusted_rand(labels[inside], shaped.labels[inside]) < _SAME
+            or np.median(spacing[~inside]) < _NOISE_SPACING * np.median(spacing[inside])
+            or self.mixtures.suffice(shaped.k)
+        ):
+            return None
+        reason = f"{shaped.k} dense groups stand out from {share:.0%} of scattered rows."
+        return Candidate("hdbscan", None, {}, reason)
+
+
+def _linkage(shaped: Shaped) -> Candidate:
+    return Candidate("agglomerative", shaped.k, shaped.params, shaped.reason)
+
+
+def _distinct(ranked: list[Candidate]) -> list[Candidate]:
+    firsts: dict[tuple[str, int | None], Candidate] = {}
+    for candidate in ranked:
+        firsts.setdefault((candidate.algorithm, candidate.k), candidate)
+    return list(firsts.values())
 
 
 def _purity(labels: Labels, coarser: Labels) -> float:
@@ -91,49 +209,3 @@ def _purity(labels: Labels, coarser: Labels) -> float:
     counts = np.zeros((labels.max() + 1, coarser.max() + 1))
     np.add.at(counts, (labels, coarser), 1)
     return float(counts.max(axis=1).sum() / len(labels))
-
-
-def _shapes(task: Task, centre_labels: Labels, k_is_given: bool) -> tuple[Candidate, Labels] | None:
-    graph = Graph(task.points)
-    if k_is_given:
-        k, (leak, threshold, labels) = task.k, graph.tightest(task.k)
-        if CLEAR_JUMP * leak >= graph.leak(centre_labels):
-            return None
-        reason = "These clusters cut far fewer links between neighbours than centres do."
-    elif found := graph.choose():
-        k, threshold, labels, jump = found
-        reason = (
-            f"{k} connected shapes have few links between them, and one more would cut {jump:.0f} "
-            "times as many."
-        )
-    else:
-        return None
-    return Candidate(
-        "agglomerative", k, {"linkage": "genie", "gini_threshold": threshold}, reason
-    ), labels
-
-
-def _density(task: Task) -> Candidate | None:
-    labels = HDBSCAN.fit(task, HdbscanParams()).assigner.place(task.points).labels
-    shares = np.bincount(labels + 1, minlength=2) / len(labels)
-    if labels.max() <= NOISE + 1 or shares[0] > _MOST_NOISE or shares[1:].max() > _MOST_IN_ONE:
-        return None
-    reason = f"{labels.max() + 1} dense groups stand out from {shares[0]:.0%} of noise."
-    return Candidate("hdbscan", None, {}, reason)
-
-
-def _mixture(task: Task) -> Candidate | None:
-    rows, columns = task.points.shape
-    if task.metric not in FLAT or rows < 5 * task.k * columns**2 or len(task.weights):
-        return None
-    round_, free = (
-        GMM.fit(task, GmmParams(covariance_type=kind)).metrics for kind in ("spherical", "full")
-    )
-    if round_["bic"] - free["bic"] < 2 * _BETTER_FIT * rows * columns:
-        return None
-    return Candidate(
-        "gmm",
-        task.k,
-        {},
-        f"{task.k} groups that are stretched fit clearly better than round ones, by BIC.",
-    )

@@ -7,18 +7,18 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import AnyAlgorithm, Fit, Task
+from core.algorithms.peaks import surveyed_rows
 from core.algorithms.registry import resolve
 from core.arrays import NOISE, Labels, weights_of
 from core.distance import WITH_MEANS
 from core.errors import InvalidError, Notice
 from core.evaluation import criteria
-from core.evaluation.choosing import SAMPLE_ROWS, Choice, Structure, choose_k, is_customer_like
+from core.evaluation.choosing import SAMPLE_ROWS, WIDEST_K, Choice, Structure, choose_k, is_customer_like
 from core.evaluation.criteria import Method
-from core.evaluation.graph import Graph
 from core.evaluation.partition import Partition, among
 from core.evaluation.scan import Scan
 from core.evaluation.scores import Scores
-from core.evaluation.select_algorithm import search_sample
+from core.evaluation.shapes import Shapes
 from core.evaluation.silhouette import shared_silhouettes
 from core.evaluation.stability import stability
 from core.kernels.pool import run_each
@@ -59,20 +59,19 @@ def recommend_k(
     """By centres, unless the linkage follows connected shapes and the rows form some."""
     choice = choose_k(space, seed, k_min, k_max)
     if (
-        getattr(params, "linkage", None) not in ("single", "genie")
+        getattr(params, "linkage", None) not in ("single", "genie", "peaks")
         or space.metric == "precomputed"
         or is_customer_like(space)
     ):
         return choice
-    found = Graph(search_sample(space, seed).points).choose(k_min, k_max or max(choice.tried))
+    found = Shapes(space.points[surveyed_rows(space.points, seed)]).best(k_min, k_max or WIDEST_K)
     if found is None or (choice.sharp and choice.k > found.k):
         return choice
-    reason = f"{found.k} connected shapes have few links between them."
     notices = [notice for notice in choice.notices if notice.code == "k_max_cut"]
     return Choice(
         found.k,
         "strong",
-        reason,
+        found.reason,
         [choice.k] * (choice.k != found.k),
         sorted({*choice.tried, found.k}),
         notices,

@@ -11,56 +11,22 @@ from sklearn import datasets
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
+from benchmarks.families import FAMILIES
 from benchmarks.measure import Row, blobs, duration, timed, times
 from benchmarks.quality import point_set
+from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.evaluation.select_k import SelectKOptions, select_k
 from core.fitting import fit
 from core.options import FitOptions
 from core.tables.table import Table, table_of
 
-Labelled = tuple[np.ndarray, np.ndarray]
 _WITH_TRUE_K = "a1 a3 engytime hepta iris r15 s1 s3 unbalance wine".split()
-_SEEDS = range(5)
+# The rules were developed on the seeds from 100 up.
+_SEEDS = range(3)
 
 
 def _table(points: np.ndarray) -> Table:
     return table_of(None, [pl.Series(c) for c in np.ascontiguousarray(points.T, float)], "npy")
-
-
-def _groups(sizes: list[int], columns: int, apart: float, seed: int) -> Labelled:
-    """Round groups of deviation 1, whose nearest centres are `apart`."""
-    random = np.random.default_rng(seed)
-    centres, side = [np.zeros(columns)], 1.5 * apart * len(sizes) ** (1 / columns)
-    while len(centres) < len(sizes):
-        centre = random.uniform(0, side, columns)
-        if np.linalg.norm(centres - centre, axis=1).min() >= apart:
-            centres.append(centre)
-    truth = np.repeat(range(len(sizes)), sizes)
-    return np.array(centres)[truth] + random.normal(size=(len(truth), columns)), truth
-
-
-def _stretched(seed: int) -> Labelled:
-    points, truth = _groups([400] * 4, 2, 7, seed)
-    return points @ np.array([[1.0, 0.9], [0.0, 0.35]]), truth
-
-
-def _noisy(seed: int) -> Labelled:
-    points, truth = datasets.make_moons(2000, noise=0.06, random_state=seed)
-    noise = np.random.default_rng(seed).uniform(points.min(0) - 0.3, points.max(0) + 0.3, (200, 2))
-    return np.vstack([points, noise]), np.r_[truth, np.full(200, -1)]
-
-
-_FAMILIES: dict[str, Callable[[int], Labelled]] = {
-    "6 groups, apart": lambda seed: _groups([200] * 6, 2, 7, seed),
-    "6 groups, overlapping": lambda seed: _groups([400] * 6, 2, 4, seed),
-    "30 groups": lambda seed: _groups([120] * 30, 2, 6, seed),
-    "sizes from 40 to 2,000": lambda seed: _groups([2000, 900, 200, 60, 40], 3, 9, seed),
-    "8 groups in 30 dimensions": lambda seed: _groups([150] * 8, 30, 7, seed),
-    "stretched groups": _stretched,
-    "moons": lambda seed: datasets.make_moons(800, noise=0.07, random_state=seed),
-    "moons in 10% noise": _noisy,
-    "rings": lambda seed: datasets.make_circles(1000, noise=0.05, factor=0.5, random_state=seed),
-}
 
 
 def _automatic(table: Table, truth: np.ndarray) -> tuple[float, str, float]:
@@ -71,18 +37,20 @@ def _automatic(table: Table, truth: np.ndarray) -> tuple[float, str, float]:
 
 
 def generated_families() -> Iterator[Row]:
-    for name, make in _FAMILIES.items():
-        cases = [make(seed) for seed in _SEEDS]
-        right = sum(
-            select_k(_table(p), SelectKOptions()).recommended_k == t.max() + 1 for p, t in cases
-        )
-        scores = [_automatic(_table(points), truth)[0] for points, truth in cases]
+    means = []
+    for name, make in FAMILIES.items():
+        cases = [make(np.random.default_rng(seed)) for seed in _SEEDS]
+        tables = [(_table(points), truth) for points, truth in cases]
+        right = sum(fit(t, FitOptions()).model.summary.k == y.max() + 1 for t, y in tables)
+        scores = [_automatic(table, truth)[0] for table, truth in tables]
+        means.append(np.mean(scores))
         yield {
-            "family, 5 seeds": name,
+            f"family, {len(_SEEDS)} seeds": name,
             "true k, by k-means": f"{right} of {len(cases)}",
-            "mean ARI of `auto`": f"{np.mean(scores):.2f}",
+            "mean ARI of `auto`": f"{means[-1]:.2f}",
             "worst": f"{min(scores):.2f}",
         }
+    yield {"family": "mean", "true k": "", "ARI": f"{np.mean(means):.3f}", "worst": ""}
 
 
 def clouds() -> Iterator[Row]:
@@ -114,6 +82,29 @@ def select_k_speed() -> Iterator[Row]:
         "scikit-learn": duration(peer.seconds),
         "Covey": duration(ours.seconds),
         "faster by": times(peer.seconds / ours.seconds),
+    }
+
+
+def beside_the_fit() -> Iterator[Row]:
+    """What choosing and scoring add to a fit of a large table."""
+    cloud = np.random.default_rng(0).normal(size=(10**6, 16))
+    yield _beside_the_fit("8 groups", _table(blobs(10**6, 16, 8, 2)))
+    yield _beside_the_fit("40 groups", _table(blobs(10**6, 16, 40, 2)))
+    yield _beside_the_fit("one cloud", _table(cloud))
+
+
+def _beside_the_fit(name: str, table: Table) -> Row:
+    chosen = timed(lambda: fit(table, FitOptions()))
+    model, assignment = chosen.result
+    given = timed(lambda: fit(table, FitOptions(k=model.summary.k))).seconds
+    scored = timed(lambda: evaluate_model(model, table, EvaluateOptions(), assignment.labels))
+    automatic = timed(lambda: fit(table, FitOptions(algorithm="auto")))
+    return {
+        "1M x 16": name,
+        "fit, k given": duration(given),
+        "fit, no options": times(chosen.seconds / given),
+        "`/evaluate`": times(scored.seconds / given),
+        "`auto`": times(automatic.seconds / given),
     }
 
 

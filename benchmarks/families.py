@@ -93,7 +93,9 @@ def _links(r: Generator) -> Labelled:
 
 def _shell(r: Generator) -> Labelled:
     shell = r.normal(size=(500, 3))
-    return _joined(5 * shell / np.linalg.norm(shell, axis=1)[:, None], _blob(r, 300, (0, 0, 0), 0.6))
+    return _joined(
+        5 * shell / np.linalg.norm(shell, axis=1)[:, None], _blob(r, 300, (0, 0, 0), 0.6)
+    )
 
 
 def _medley(r: Generator, times: int = 1) -> Labelled:
@@ -199,7 +201,10 @@ FAMILIES: dict[str, Callable[[Generator], Labelled]] = {
         r,
         _joined(
             *(_arc(r, 350, 3, 0.25, (x, 0), (0.1, 0.45)) for x in (0, 7)),
-            *(_blob(r, n, (x, 0.5), s) for n, x, s in [(200, 0, 0.4), (300, 3.5, 0.7), (150, 7, 0.5)]),
+            *(
+                _blob(r, n, (x, 0.5), s)
+                for n, x, s in [(200, 0, 0.4), (300, 3.5, 0.7), (150, 7, 0.5)]
+            ),
         ),
         0.25,
     ),

@@ -117,7 +117,9 @@ def _linked_rows(task: Task, method: Linkage) -> tuple[Floats, Floats, list[Noti
 def _fit(task: Task, params: AgglomerativeParams) -> Fit:
     method = params.linkage or ("ward" if task.metric in WITH_MEANS else "average")
     if method in ("ward", "peaks") and task.metric not in WITH_MEANS:
-        detail = f"The linkage '{method}' needs means, which the metric {quoted(task.metric)} lacks."
+        detail = (
+            f"The linkage '{method}' needs means, which the metric {quoted(task.metric)} lacks."
+        )
         raise InvalidError("invalid_metric", f"{detail} Use `average` linkage, or `euclidean`.")
     points, weights, notices = _linked_rows(task, method)
     index, exact = index_of(points, task.metric), not notices
@@ -136,7 +138,9 @@ def _fit(task: Task, params: AgglomerativeParams) -> Fit:
             )
         }
 
-    found = Fit(assigner, len(linkage), resolved={"linkage": method}, details=details, notices=notices)
+    found = Fit(
+        assigner, len(linkage), resolved={"linkage": method}, details=details, notices=notices
+    )
     if exact:
         found.placed = Placed(labels.copy(), np.zeros(len(labels)), np.ones(len(labels)))
         found.reach = reach_of(labels, index.kth_nearest(2), assigner.k)

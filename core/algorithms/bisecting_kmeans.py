@@ -14,6 +14,7 @@ from core.arrays import Array, Floats, or_none, weights_of
 from core.assigners.centres import NearestCentre, SplitTree
 from core.distance import WITH_MEANS
 from core.plain import Options, Whole
+from core.progress import advance
 
 _ROWS, _ROWS_PER_CENTRE = 10_000, 500
 
@@ -58,6 +59,7 @@ def _fit(task: Task, params: BisectingParams) -> Fit:
             children[parent] = len(nodes)
             leaves |= {len(nodes), len(nodes) + 1}
             nodes, children = nodes + halves, [*children, -1, -1]
+            advance(len(nodes) / (2 * task.k))
     tree = SplitTree(centres=np.array([node.centre for node in nodes]), children=np.array(children))
     placed = tree.place(task.points)
 

@@ -13,6 +13,7 @@ from core.assigners.references import DenseGroups, references
 from core.distance import ANY_METRIC, Metric, as_length, in_own_units
 from core.neighbours import Neighbours, index_of
 from core.plain import Options, Whole
+from core.progress import advance, stage
 
 _EPS_ROWS = 20_000
 _EPS_GROWTH, _EPS_TRIES = 1.5, 5
@@ -93,11 +94,13 @@ def _natural_eps(
         if tried and labels.max() == 0:
             break
         tried.append((eps, labels))
+        advance(len(tried) / _EPS_TRIES)
     return tried[0]
 
 
 def _fit(task: Task, params: DbscanParams) -> Fit:
-    groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
+    with stage("finding dense groups", 0, 0.8):
+        groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
     return Fit(
         groups,
         placed=groups.place_fitted(task.points),

@@ -11,11 +11,13 @@ import numpy as np
 from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.dbscan import DbscanParams, dense_groups
+from core.algorithms.pacing import paced_each
 from core.arrays import weights_of
 from core.assigners.centres import NearestCentre
 from core.assigners.references import Subdivided
 from core.distance import WITH_MEANS
 from core.errors import InvalidError, counted
+from core.progress import stage
 
 _TRIAL_ROWS = 4096
 
@@ -48,7 +50,8 @@ def _allot(parts: list[Task], k: int) -> list[int]:
 
 
 def _fit(task: Task, params: DbscanParams) -> Fit:
-    groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
+    with stage("finding dense groups", 0, 0.6):
+        groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
     k = task.k if task.k_is_given else max(task.k, groups.k)
     if not 1 <= groups.k <= k:
         detail = (
@@ -65,10 +68,9 @@ def _fit(task: Task, params: DbscanParams) -> Fit:
         for rows in members
     ]
     counts = _allot(parts, k)
-    centres = [
-        fit_centres(part._replace(k=count), Search())[0]
-        for part, count in zip(parts, counts, strict=True)
-    ]
+    allotted = [part._replace(k=count) for part, count in zip(parts, counts, strict=True)]
+    with stage("subdividing them", 0.7, 1):
+        centres = paced_each(lambda part: fit_centres(part, Search())[0], allotted, 0)
     assigner = Subdivided(groups=groups, parts=[NearestCentre(centres=own) for own in centres])
 
     def details(terms: Terms) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pydantic import Field
 from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
+from core.algorithms.pacing import Settling
 from core.arrays import Floats, weights_of
 from core.assigners.mixture import BLOCK_ROWS, Mixture
 from core.distance import FLAT
@@ -19,6 +20,7 @@ from core.evaluation.internal import weighted_sum
 from core.kernels.mixtures import gather_moments
 from core.kernels.pool import run_blocks
 from core.plain import Options, Whole
+from core.progress import stage
 
 _MOST_BLOCKS = 16
 _MOST_NUMBERS = 200_000_000
@@ -110,11 +112,12 @@ def _maximise(
 
 def _run(task: Task, params: GmmParams, start: Floats) -> _Estimate:
     estimate, _ = _step(task, params, start, None)
-    previous, converged = -np.inf, False
+    previous, converged, pace = -np.inf, False, Settling(params.max_iter)
     for n_iter in range(params.max_iter + 1):
         following, log_likelihood = _step(task, params, estimate.mixture.means, estimate.mixture)
         if converged or n_iter == params.max_iter:
             break
+        pace.step(abs(log_likelihood - previous), params.tol)
         estimate, previous, converged = (
             following,
             log_likelihood,
@@ -133,11 +136,14 @@ def _fit(task: Task, params: GmmParams) -> Fit:
         raise InvalidError(
             "too_large", f"{detail} Lower `k`, use `pca`, or set `covariance_type` to `diag`."
         )
-    starts = (
-        fit_centres(task._replace(seed=task.seed + turn), Search(n_init=1 if turn else "auto"))[0]
-        for turn in range(params.n_init)
-    )
-    best = max((_run(task, params, start) for start in starts), key=lambda one: one.log_likelihood)
+    tries = 1 if task.start is not None else params.n_init
+
+    def one_try(turn: int) -> _Estimate:
+        search = Search(n_init=1 if turn else "auto")
+        with stage("fitting the mixture", turn / tries, (turn + 1) / tries):
+            return _run(task, params, fit_centres(task._replace(seed=task.seed + turn), search)[0])
+
+    best = max(map(one_try, range(tries)), key=lambda one: one.log_likelihood)
     mixture, shares = best.mixture, best.shares
     placed = mixture.place(task.points)
     if not (used := np.bincount(placed.labels, minlength=task.k) > 0).all():

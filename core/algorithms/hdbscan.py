@@ -9,15 +9,15 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task
-from core.algorithms.hierarchy import linkage_of
+from core.algorithms.hierarchy import condensed, linkage_of
 from core.arrays import NOISE, Array, Labels
 from core.assigners.references import NearestMember, references
 from core.distance import ANY_METRIC, in_own_units
 from core.errors import InvalidError
 from core.evaluation.outliers import reach_of
-from core.kernels.components import condense
 from core.neighbours import index_of
 from core.plain import Options, Whole
+from core.progress import stage
 
 _DEFAULT_NEIGHBOURS = 15
 
@@ -64,18 +64,15 @@ def _fit(task: Task, params: HdbscanParams) -> Fit:
             f"`params.min_samples` is {neighbours}, and there are {n} rows. Lower it.",
         )
     index = index_of(task.points, task.metric)
-    core_lengths = index.kth_nearest(neighbours)
-    linkage = linkage_of(*index.spanning_tree(core_lengths))
-    homes, exits, clusters = np.empty(2 * n - 1, np.int32), np.empty(2 * n - 1), np.empty((n, 3))
-    count = condense(linkage, least, homes, exits, clusters)
-    parents, births, sizes = (
-        clusters[:count, 0].astype(np.int32),
-        clusters[:count, 1],
-        clusters[:count, 2],
-    )
+    with stage("measuring density", 0.05, 0.35):
+        core_lengths = index.kth_nearest(neighbours)
+    with stage("linking", 0.35, 0.9):
+        linkage = linkage_of(*index.spanning_tree(core_lengths))
+    homes, exits, parents, births, sizes = condensed(linkage, least)
+    count = len(parents)
     # Repeated rows are infinitely dense. They count as twice as dense as any others.
     finest = linkage[linkage[:, 2] > 0, 2].min(initial=1.0) / 2
-    homes, exits, births = homes[:n], np.maximum(exits[:n], finest), np.maximum(births, finest)
+    exits, births = np.maximum(exits, finest), np.maximum(births, finest)
     leaving, born = 1 / in_own_units(exits, task.metric), 1 / in_own_units(births, task.metric)
     stabilities = np.bincount(homes, leaving - born[homes], count)
     stabilities += np.bincount(parents[1:], sizes[1:] * (born[1:] - born[parents[1:]]), count)

@@ -1,9 +1,30 @@
 """Linkage matrices in SciPy's layout: two nodes, a height and a size for each merge."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from core.arrays import Array, Floats, Labels
-from core.kernels.components import genie_order, join_edges, name_merges
+from core.kernels.components import condense, genie_order, join_edges, name_merges
+
+
+class Condensed(NamedTuple):
+    """A tree of the clusters that reach some size. Parents come before their children."""
+
+    homes: Labels
+    """The last cluster that holds each row, as the height falls."""
+    exits: Floats
+    """The height at which each row leaves it."""
+    parents: Labels
+    births: Floats
+    sizes: Floats
+
+
+def condensed(linkage: Floats, least: int) -> Condensed:
+    n = len(linkage) + 1
+    homes, exits, clusters = np.empty(2 * n - 1, np.int32), np.empty(2 * n - 1), np.empty((n, 3))
+    parents, births, sizes = clusters[: condense(linkage, least, homes, exits, clusters)].T
+    return Condensed(homes[:n], exits[:n], parents.astype(np.int32), births, sizes)
 
 
 def linkage_of(ends: Array, other_ends: Array, heights: Floats) -> Floats:

@@ -30,7 +30,7 @@ def _fit(task: Task, params: KMeansParams) -> Fit:
     bounded = least > 1 or params.size_max is not None
     if bounded:
         _check_bounds(task, least, most)
-    centres, found = fit_centres(task, params)
+    centres, found = fit_centres(task, params, paced=not bounded)
     sizes = np.bincount(found.labels) if bounded else None
     if sizes is not None and (sizes.min() < least or sizes.max() > most):
         return _fit_bounded(task, params, centres, least, most)

@@ -23,6 +23,7 @@ from core.kernels.lanes import WIDTH
 from core.kernels.medoids import distances_from, swap_losses
 from core.kernels.pool import run_each
 from core.plain import Options, Whole
+from core.progress import advance, stage
 
 _CANDIDATES_AT_ONCE = 8 * WIDTH
 # Pairs of rows times (columns + 8), for one pass: about a second.
@@ -77,6 +78,8 @@ class _Search:
                 ):
                     idle = 0
                 idle += 1
+                # Each pass is taken for half of what is left.
+                advance(1 - 0.5 ** (self.passes - 1 + start / n))
                 if idle >= len(starts):
                     self.converged = True
                     break
@@ -105,13 +108,17 @@ def _fit(task: Task, params: KMedoidsParams) -> Fit:
         random.choice(n, task.k, replace=False)
         for _ in range(params.n_init or int(np.clip(_RESTART_BUDGET / (n * n * pair_work), 1, 8)))
     ]
-    if not given:
+    if task.start is not None and not given:
+        starts = [rank(task.start, rows.points)[0].astype(np.intp)]
+    elif not given:
         centres, _ = fit_centres(rows, Search(), quick=True)
         starts[0] = rank(centres, rows.points)[0].astype(np.intp)
-    best = min(
-        (_Search(rows, form, start).run(params.max_iter) for start in starts),
-        key=lambda one: one.loss,
-    )
+
+    def one_try(turn: int) -> _Search:
+        with stage("swapping medoids", turn / len(starts), (turn + 1) / len(starts)):
+            return _Search(rows, form, starts[turn]).run(params.max_iter)
+
+    best = min(map(one_try, range(len(starts))), key=lambda one: one.loss)
     medoids = picked[best.medoids]
     assigner = (
         GivenMedoids(medoids=medoids, width=n)

@@ -12,6 +12,7 @@ from core.algorithms.base import Algorithm, Fit, Task
 from core.algorithms.centres.fitting import Restarts, Search, fit_centres
 from core.algorithms.centres.lloyd import Rows, rank
 from core.algorithms.centres.sampling import uniform_sample
+from core.algorithms.pacing import Settling
 from core.arrays import Floats, or_none
 from core.assigners.centres import NearestCentre
 from core.distance import WITH_MEANS, is_spherical
@@ -53,7 +54,7 @@ def _fit(task: Task, params: MiniBatchParams) -> Fit:
     )
     centres, seen = _start(task, rows, params, random), np.zeros(task.k)
     per_pass = -(-len(task.points) // params.batch_size)
-    idle, steps, least_gain = 0, 0, np.inf
+    idle, steps, least_gain, pace = 0, 0, np.inf, Settling(params.max_iter * per_pass)
     while idle < params.max_no_improvement and steps < params.max_iter * per_pass:
         points, weights, _ = uniform_sample(rows, params.batch_size, random)
         labels, gaps, _ = rank(points, centres)
@@ -70,6 +71,7 @@ def _fit(task: Task, params: MiniBatchParams) -> Fit:
         # At a fixed rate the steps stop shrinking, and only noise is left.
         settled = gain <= params.tol / 10 or (rate != "per_centre" and gain >= least_gain)
         idle, steps, least_gain = idle + 1 if settled else 0, steps + 1, min(gain, least_gain)
+        pace.step(gain, params.tol / 10)
     assigner = NearestCentre(centres=centres)
     placed = assigner.place(task.points)
     if not np.bincount(placed.labels, minlength=task.k).all():

@@ -13,6 +13,7 @@ from core.kernels.lanes import WIDTH
 from core.kernels.pool import run_blocks
 from core.kernels.swaps import group_rows
 from core.neighbours.tree import TreeIndex
+from core.progress import advance
 
 _MATRIX_ROWS = 4096
 _UNITS = {"cosine": 0.5, "haversine": EARTH_RADIUS_KM}
@@ -129,6 +130,7 @@ def merges_by_rounds(points: Floats, masses: Floats, metric: Metric, complete: b
         nearest = np.where(mutual[nearest], -1, renumbered[nearest])[~gone][by_size]
         heights, labels = heights[~gone][by_size], renumbered[labels].astype(np.int32)
         clusters = _Clusters(points, masses, labels, metric, complete)
+        advance(1 - clusters.k / n)
         if gone.mean() < 0.005:
             break
     rest = merges_by_matrix(clusters.matrix(), clusters.masses, complete)

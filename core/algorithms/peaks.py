@@ -75,7 +75,7 @@ class Landscape:
         return np.where(denser.any(axis=1), steps[own, denser.argmax(axis=1)], own)
 
     def _passes(self, depths: Floats, tops: Array, neighbours: int) -> tuple[Array, Array, Floats]:
-        """The links that join the peaks into a tree, and how far the lesser peak rises over each."""
+        """The links that join the peaks into a tree, and how far the lesser rises over each."""
         while (tops[tops] != tops).any():
             tops = tops[tops]
         ends, other_ends, levels = self._crossings(depths, tops, neighbours)

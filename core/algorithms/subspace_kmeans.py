@@ -14,6 +14,7 @@ from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import Rows
 from core.algorithms.centres.sampling import uniform_sample
+from core.algorithms.pacing import Settling, quiet
 from core.arrays import Array, Floats
 from core.assigners.centres import NearestCentre
 from core.kernels.pool import run_blocks
@@ -68,12 +69,13 @@ def _iterate(
         members = (costs.argmin(axis=0) == np.arange(len(costs))[:, None]) * weights[start:stop]
         return _moments(members, points[start:stop]), float((costs * members).sum())
 
-    before = np.inf
+    before, pace = np.inf, Settling(steps)
     for step in range(1, steps + 1):  # noqa: B007
         blocks = run_blocks(one_block, len(points), 8 * shapes.centres.size, 2048)
         moments, cost = (np.sum(part, axis=0) for part in zip(*blocks, strict=True))
         if cost >= before * (1 - 1e-6):
             break
+        pace.step(before - cost, 1e-6 * cost)
         shapes, before = _shapes(moments[moments[:, 0] > 0], gamma), cost
     return shapes, cost, step
 
@@ -112,10 +114,14 @@ def _fit(task: Task, params: SubspaceParams) -> Fit:
     few = uniform_sample(
         Rows(points, weights), max(_START_ROWS, _START_ROWS_PER_CENTRE * task.k), random
     )
-    plain, _ = fit_centres(task._replace(points=points), Search(), quick=True)
+    start = None if task.start is None else task.start - origin
+    plain, _ = fit_centres(task._replace(points=points, start=start), Search(), quick=True)
     even = _Shapes(plain, np.full(plain.shape, 1 / plain.shape[1]), np.full(task.k, 0.0))
-    starts = [even, _from_dense_stretches(few.points, few.weights, task.k, gamma, random)]
-    tried = [_iterate(few.points, few.weights, start, gamma, params.max_iter) for start in starts]
+    starts = [even]
+    if start is None:
+        starts.append(_from_dense_stretches(few.points, few.weights, task.k, gamma, random))
+    with quiet():
+        tried = [_iterate(few.points, few.weights, one, gamma, params.max_iter) for one in starts]
     best = min(tried, key=lambda one: (len(one[0].centres) < task.k, one[1]))[0]
     shapes, _, n_iter = _iterate(points, weights, best, gamma, params.max_iter)
     assigner = NearestCentre(

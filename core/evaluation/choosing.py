@@ -8,21 +8,25 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from core.algorithms.pacing import quiet
+from core.arrays import Array, Floats
 from core.distance import WITH_MEANS
 from core.errors import Notice
 from core.evaluation.scan import STABLE, Scan
 from core.evaluation.shapes import Shapes
 from core.evaluation.structure import beats_a_flat_cloud, valleys
+from core.progress import advance
 from core.segments.cautions import copies
 from core.space import Space
 
 Structure = Literal["strong", "weak", "none"]
 
-SAMPLE_ROWS = 5000
+_SAMPLE_ROWS = 5000
+_GIVEN_ROWS, _GIVEN_COLUMNS = 1500, 30
 WIDEST_K = 120
 _FIRST_K = 10
 _ROWS_PER_CLUSTER = 8
-_STRONG = 0.5
+_STRONG, _FAINT = 0.5, 0.08
 _SEGMENTS = range(3, 9)
 _FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
 VALLEY, _SURE_VALLEY = 2.0, 4.0
@@ -46,6 +50,25 @@ def choose_k(space: Space, seed: int, k_min: int = 2, k_max: int | None = None) 
     return _Chooser(space, seed, k_min, k_max).choose()
 
 
+def scan_of(space: Space, seed: int, k: int) -> tuple[Array, Scan]:
+    """k-means solutions up to k, whatever the metric, and the table's rows that they are for."""
+    given = space.metric == "precomputed"
+    rows, points, weights = space.sample(max(_GIVEN_ROWS if given else _SAMPLE_ROWS, 4 * k), seed)
+    metric = space.metric if space.metric in WITH_MEANS else "euclidean"
+    return rows, Scan(_coordinates(points) if given else points, weights, metric, seed)
+
+
+def _coordinates(apart: Floats) -> Floats:
+    """Places that lie about that far apart, by classical scaling."""
+    products = -np.square(apart / (apart.max() or 1.0)) / 2
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    spreads, axes = np.linalg.eigh(products)
+    count = int(np.clip(np.count_nonzero(spreads > spreads[-1] / 100), 1, _GIVEN_COLUMNS))
+    places = axes[:, -count:] * np.sqrt(np.maximum(spreads[-count:], 0))
+    return np.ascontiguousarray(places[apart.argmin(axis=1)])  # Repeated rows stay identical.
+
+
 def is_customer_like(space: Space) -> bool:
     """Flags, counts and long tails leave gaps between rows that are no groups to act on."""
     logged = any("log" in steps for steps in space.prepared.notes.values())
@@ -61,11 +84,7 @@ def is_customer_like(space: Space) -> bool:
 class _Chooser:
     def __init__(self, space: Space, seed: int, k_min: int, k_max: int | None) -> None:
         self.space, self.k_min, self.k_max = space, k_min, k_max
-        self.sampled, points, weights = space.sample(max(SAMPLE_ROWS, 4 * (k_max or k_min)), seed)
-        # The scan is by k-means. A row of the caller's own distances serves it as coordinates.
-        self.scan = Scan(
-            points, weights, space.metric if space.metric in WITH_MEANS else "euclidean", seed
-        )
+        self.sampled, self.scan = scan_of(space, seed, k_max or k_min)
         self.notices: list[Notice] = []
         self._is_customer_like = is_customer_like(space)
 
@@ -76,6 +95,7 @@ class _Chooser:
             return Choice(
                 k, "none", "The rows are too few to compare values of k.", [], [k], self.notices
             )
+        advance(0.5)
         usable = [k for k in ks if self._usable(k)] or ks
         ranked = sorted(usable, key=self.scan.silhouette, reverse=True)
         if natural := self._natural(ranked):
@@ -83,12 +103,14 @@ class _Chooser:
             reason = f"{k} clusters stand apart from one another, and no larger number does."
         else:
             k, reason = self._actionable(ranked)
+        reason += self._why_not(max(ks, key=self.scan.silhouette), k, bool(natural))
         if not self.k_max and ranked[0] == WIDEST_K and (k == WIDEST_K or not natural):
             message = (
                 f"The scores still rose at k={WIDEST_K}, where the search stops. Set `k_max` to "
                 "go on."
             )
             self.notices.append(Notice(code="k_at_cap", message=message))
+        advance(0.8)
         structure = self._structure(k, ks)
         if structure == "none":
             message = (
@@ -99,6 +121,22 @@ class _Chooser:
         alternatives = [other for other in ranked if other != k][:3]
         sharp = bool(natural) and k > 3 and self.scan.bend(k) >= _SHARP_BEND
         return Choice(k, structure, reason, alternatives, ks, self.notices, sharp)
+
+    def _why_not(self, rival: int, k: int, natural: bool) -> str:
+        """Why the k with the best silhouette lost, if it did."""
+        if rival == k:
+            return ""
+        if self.scan.smallest_share(rival) < _FAIR_SHARE and not natural and rival in _SEGMENTS:
+            fault = "leaves a tiny segment"
+        elif not self._usable(rival):
+            fault = "leaves a tiny segment or copies a column"
+        elif natural:
+            fault = "joins groups that stand apart" if rival < k else "cuts through groups"
+        elif rival in _SEGMENTS or (k == 2 and rival <= _FIRST_K):
+            fault = "changes too much on resampling"
+        else:
+            fault = "is too coarse to act on" if rival < k else "is too many to act on"
+        return f" k={rival} has a higher silhouette, but {fault}."
 
     def _ks(self) -> list[int]:
         scan, low = self.scan, max(2, self.k_min)
@@ -124,11 +162,12 @@ class _Chooser:
         score, probes = self.scan.silhouette, [ks[-1]]
         while probes[-1] < high and (not self._is_customer_like or self._usable(probes[-1])):
             probes.append(min(high, probes[-1] * 3 // 2))
-            if score(probes[-1]) < 0.8 * max(map(score, ks + probes)):
+            last, top = score(probes[-1]), max(map(score, ks + probes[:-1]))
+            if last < 0.8 * top or last < min(_FAINT, 1.1 * top):
                 break
         while True:
             best = max(probes, key=score)
-            if score(best) < 0.8 * max(map(score, ks)):
+            if score(best) < max(_FAINT, 0.8 * max(map(score, ks))):
                 return probes
             below = max((k for k in probes if k < best), default=best)
             above = min((k for k in probes if k > best), default=best)
@@ -163,7 +202,7 @@ class _Chooser:
             best = k == ranked[0] and (score >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND))
             if best and k > _FIRST_K and scan.bend(k) < _SHARP_BEND:
                 # Short pieces of a line have a high silhouette too, and no gaps between them.
-                best = np.median(valleys(scan.points, scan.solution(k))) >= VALLEY
+                best = float(np.median(valleys(scan.points, scan.solution(k)))) >= VALLEY
             apart = best or valleys(scan.points, scan.solution(k)).min() >= VALLEY
             if apart and (
                 not self._is_customer_like
@@ -193,15 +232,18 @@ class _Chooser:
         self.notices.append(Notice(code="unstable_clusters", message=reason))
         return k, reason
 
+    @quiet()
     def _structure(self, k: int, ks: list[int]) -> Structure:
         scan, few = self.scan, sorted({k, *ks[:4]})
-        real = any(valleys(scan.points, scan.solution(n)).max() >= _SURE_VALLEY for n in few)
+        dips = [valleys(scan.points, scan.solution(n)) for n in few]
+        # One sure valley will do, and so will several fair ones together.
+        real = any(max(z.max(), z.sum() / len(z) ** 0.5) >= _SURE_VALLEY for z in dips)
         if real or beats_a_flat_cloud(scan, few):
             return "strong" if scan.silhouette(k) >= _STRONG else "weak"
         if scan.points.shape[1] > _SHAPE_COLUMNS or self._is_customer_like:
             return "none"
         if not Shapes(scan.points[:: -(-len(scan.points) // _SHAPE_ROWS)]).best():
             return "none"
-        message = "The rows form shapes that centres cut through. `algorithm: \"auto\"` follows them."
+        message = 'The rows form shapes that centres cut through. `algorithm: "auto"` follows them.'
         self.notices.append(Notice(code="not_compact", message=message))
         return "weak"

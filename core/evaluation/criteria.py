@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from core.algorithms.pacing import paced_each
 from core.arrays import UNWEIGHTED, Array, Floats
 from core.evaluation.scan import STABLE, Scan
 from core.kernels.encoding import to_unit_length
-from core.kernels.pool import run_each
 
 Method = Literal[
     "elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap", "bic", "stability"
@@ -53,7 +53,7 @@ def gaps(scan: Scan, ks: list[int]) -> list[dict[str, float]]:
             to_unit_length(cloud)
         return log_spreads(Scan(cloud, UNWEIGHTED, scan.metric, scan.seed))
 
-    found = np.array(run_each(reference, range(_REFERENCES), np.inf))
+    found = np.array(paced_each(reference, range(_REFERENCES), np.inf))
     errors = found.std(axis=0) * np.sqrt(1 + 1 / _REFERENCES)
     return [
         {"gap": gap, "gap_error": error}

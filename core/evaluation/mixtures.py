@@ -1,4 +1,4 @@
-"""What Gaussian mixtures say of the rows: how many groups they hold, and whether those are round."""
+"""What Gaussian mixtures say: how many groups the rows hold, and whether those are round."""
 
 from functools import cache
 
@@ -12,7 +12,7 @@ from core.evaluation.criteria import round_clusters_bic
 from core.evaluation.partition import Partition
 
 PARAMS = {"tol": 1e-4, "n_init": 2}
-_MOST_K = 9
+_MOST_K, _MOST_HIDDEN = 9, 2
 _ROWS_PER_NUMBER = 4
 # Gains are in log likelihood for each row.
 _CLEAR_GAIN, _GAIN_PER_COLUMN, _LEAD = 0.04, 0.02, 5.0
@@ -44,7 +44,9 @@ class Mixtures:
     def beat(self, labels: Labels) -> bool:
         """Whether groups of their own sizes and shapes fit clearly better than these round ones."""
         points = self._task.points
-        partition = Partition(points, np.unique(labels, return_inverse=True)[1].astype(np.int32), "euclidean")
+        partition = Partition(
+            points, np.unique(labels, return_inverse=True)[1].astype(np.int32), "euclidean"
+        )
         bic = round_clusters_bic(partition.sizes, float(partition.gaps.sum()), points.shape[1])
         if bic is None or not self.can_fit(partition.k) or not self._is_sure(partition.k):
             return False
@@ -55,8 +57,11 @@ class Mixtures:
         return self.can_fit(k) and self._gain(k, 2 * k) < _CLEAR_GAIN / 2
 
     def clear_k(self, above: int) -> int | None:
-        """A number of Gaussians whose last gains far more than any further ones do."""
-        for k in range(above + 1, _MOST_K + 1):
+        """A number of Gaussians whose last gains far more than any further ones do.
+
+        Past `above` known shapes, many more would only be tiles of those.
+        """
+        for k in range(above + 1, (above + _MOST_HIDDEN if above > 1 else _MOST_K) + 1):
             if not self.can_fit(k):
                 break
             gain = self._gain(k - 1, k)

@@ -19,6 +19,7 @@ from core.options import MAX_K, FitOptions, SpaceOptions
 from core.plain import Name, OneOrMore, Plain
 from core.preprocessing.selection import read_weights
 from core.preprocessing.sources import Findings
+from core.progress import stage
 from core.space import space_of
 from core.summary import Estimate
 from core.tables.cells import read_levels
@@ -95,11 +96,13 @@ def evaluate_model(
     clustered = Clustered(
         encoded.points, weights, model.labeller.metric, labels, ids, findings.notices
     )
-    scored = _score(clustered, table, options)
+    with stage("scoring", 0, 0.2 if options.stability else 1):
+        scored = _score(clustered, table, options)
     if options.stability is None or not scored.clusters:
         return scored
     rows = np.flatnonzero(encoded.kept & (weights > 0 if len(weights) else True))
-    return _with_stability(scored, model, clustered, rows, options.stability)
+    with stage("refitting", 0.2, 1):
+        return _with_stability(scored, model, clustered, rows, options.stability)
 
 
 def _with_stability(

@@ -8,6 +8,7 @@ import numpy as np
 from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
 from core.algorithms.centres.moves import descend, loosen
 from core.algorithms.centres.search import find_basin, seeds
+from core.algorithms.pacing import quiet
 from core.arrays import Floats, Labels
 from core.distance import Metric, is_spherical
 from core.evaluation.silhouette import quick_silhouette
@@ -18,7 +19,8 @@ from core.space import distinct_rows
 _SILHOUETTE_BUDGET = 2.5e8
 STABLE = 0.8
 # Resamples come in rounds, until it is clear on which side of STABLE the mean lies.
-_RESAMPLES, _MOST_RESAMPLES = 12, 48
+_RESAMPLES, _MOST_RESAMPLES = 4, 48
+_FAIR_TRIAL, _HOPELESS = 12, 0.5
 _SMALL_K = 12
 _CLUSTERS_PER_STEP = 10
 
@@ -60,9 +62,11 @@ class Scan:
     def bend(self, k: int) -> float:
         """How many times more the k-th cluster saves than the next one would.
 
-        Among many clusters one step is mostly chance, so several are taken to each side.
+        Among many clusters one step can do so by chance, so several to each side must too.
         """
-        span = max(1, k // _CLUSTERS_PER_STEP)
+        return min(self._bend_over(k, span) for span in (1, max(1, k // _CLUSTERS_PER_STEP)))
+
+    def _bend_over(self, k: int, span: int) -> float:
         before, at, after = (
             self.solution(n).inertia for n in (k - span, k, min(k + span, len(self.points)))
         )
@@ -71,9 +75,8 @@ class Scan:
     def _stability(self, k: int) -> tuple[float, float]:
         """The mean adjusted Rand index against bootstrap refits, and its standard error."""
         points, weights, spherical = self.rows
-        own = lloyd(self.rows, find_basin(self.rows, k, np.random.default_rng(self.seed)), 300, 0.0)
 
-        def agreement(turn: int) -> float:
+        def refit(turn: int) -> Labels:
             random = np.random.default_rng([self.seed, k, turn])
             times = np.bincount(
                 random.integers(len(points), size=len(points)), minlength=len(points)
@@ -85,15 +88,30 @@ class Scan:
                 spherical,
             )
             other = loosen(resample, _best_of(resample, k, 5, random))
-            return adjusted_rand(own.labels, rank(points, other.centres)[0])
+            return rank(points, other.centres)[0]
 
-        scores: list[float] = []
+        def refits(done: int) -> list[Labels]:
+            turns = range(done + 1, done + _RESAMPLES + 1)
+            return run_each(refit, turns, 100 * len(points) * self.rows.work(k))
+
+        first = refits(0)
+        scores = [adjusted_rand(self.solution(k).labels, other) for other in first]
+        if max(scores) < _HOPELESS:
+            return _mean_and_error(scores)
+        with quiet():
+            start = find_basin(self.rows, k, np.random.default_rng(self.seed))
+        own = lloyd(self.rows, start, 300, 0.0).labels
+        scores = [adjusted_rand(own, other) for other in first]
         while True:
-            turns = range(len(scores) + 1, len(scores) + _RESAMPLES + 1)
-            scores += run_each(agreement, turns, 100 * len(points) * self.rows.work(k))
-            mean, error = float(np.mean(scores)), float(np.std(scores, ddof=1) / len(scores) ** 0.5)
-            if abs(mean - STABLE) > 2 * error or len(scores) >= _MOST_RESAMPLES:
+            scores += [adjusted_rand(own, other) for other in refits(len(scores))]
+            mean, error = _mean_and_error(scores)
+            clear = abs(mean - STABLE) > 2 * error and len(scores) >= _FAIR_TRIAL
+            if clear or len(scores) >= _MOST_RESAMPLES:
                 return mean, error
+
+
+def _mean_and_error(scores: list[float]) -> tuple[float, float]:
+    return float(np.mean(scores)), float(np.std(scores, ddof=1) / len(scores) ** 0.5)
 
 
 def _best_of(rows: Rows, k: int, tries: int, random: np.random.Generator) -> Solution:
@@ -103,10 +121,11 @@ def _best_of(rows: Rows, k: int, tries: int, random: np.random.Generator) -> Sol
 
 def adjusted_rand(one: Labels, other: Labels) -> float:
     def pairs(labels: Labels) -> float:
-        sizes = np.bincount(labels).astype(np.float64)
+        sparse = labels.max() > 16 * len(labels)
+        sizes = (np.unique(labels, return_counts=True)[1] if sparse else np.bincount(labels)) * 1.0
         return float((sizes * (sizes - 1)).sum() / 2)
 
     in_one, in_other, in_both = pairs(one), pairs(other), pairs(one * (other.max() + 1) + other)
-    expected = in_one * in_other / (len(one) * (len(one) - 1) / 2)
+    expected = in_one * in_other / max(len(one) * (len(one) - 1) / 2, 1)
     room = (in_one + in_other) / 2 - expected
     return (in_both - expected) / room if room else 1.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from core.algorithms.base import Task
 from core.algorithms.hdbscan import HDBSCAN, HdbscanParams
+from core.algorithms.pacing import quiet
 from core.algorithms.peaks import surveyed_rows
 from core.arrays import NOISE, Labels, weights_of
 from core.distance import WITH_MEANS
@@ -22,7 +23,7 @@ from core.space import Space, distinct_rows
 _MOST_IN_ONE = 0.9
 _PURE, _SAME, _ALIKE, _UNLIKE = 0.9, 0.98, 0.7, 0.3
 _DIP, _CLEAN = 1.5, 0.01
-_LEAK_SLACK, _FAR_FEWER = 1.15, 3.0
+_LEAK_SLACK, _FAR_FEWER = 1.5, 3.0
 _NOISE_SHARES, _NOISE_SPACING = (0.05, 0.4), 3.0
 _FEWEST_ROWS = 40
 _ROWS_PER_CLUSTER = 4
@@ -51,15 +52,19 @@ def select_algorithm(space: Space, seed: int, k: int | None) -> Selected:
     with stage("choosing k", 0, 0.3):
         choice = Choice(k, "weak", f"k is {k}.", [], [k], []) if k else choose_k(space, seed)
     name = "kmeans" if space.metric in WITH_MEANS else "kmedoids"
-    others = [Candidate(name, other, {}, "The next best silhouette.") for other in choice.alternatives]
+    others = [
+        Candidate(name, other, {}, "The next best silhouette.") for other in choice.alternatives
+    ]
     rows = surveyed_rows(space.points, seed)
     if why := _why_centres(space, choice.k, rows):
         winner = Candidate(name, choice.k, {}, f"{why}. {choice.reason}")
         return Selected(winner, others, choice.notices)
     task = Task(space.points[rows], weights_of(space.weights, rows), 0, space.metric, seed)
-    with stage("comparing algorithms", 0.3, 1):
-        contest = _Contest(task, choice, len(rows) == len(space.points))
-        winner, *runners_up = contest.at_given_k() if k else contest.open()
+    contest = _Contest(task, choice, len(rows) == len(space.points))
+    with stage("looking for shapes", 0.3, 0.6), quiet():
+        shaped = contest.shapes.best(k, k) if k else contest.shapes.best()
+    with stage("comparing algorithms", 0.6, 1), quiet():
+        winner, *runners_up = contest.at_given_k(shaped) if k else contest.open(shaped)
     by_the_rule = winner.k == choice.k and winner.algorithm in ("kmeans", "gmm")
     return Selected(winner, (runners_up + others)[:4], choice.notices if by_the_rule else [])
 
@@ -85,10 +90,10 @@ class _Contest:
         self.scan = Scan(task.points, task.weights, task.metric, task.seed)
         self.shapes, self.mixtures = Shapes(task.points), Mixtures(task)
 
-    def open(self) -> list[Candidate]:
-        with stage("looking for shapes", 0, 0.5):
-            shaped = self.shapes.best()
+    def open(self, shaped: Shaped | None) -> list[Candidate]:
         ruled = self._compact(self.choice.k, self.choice.reason)[0]
+        if self.choice.structure == "none":
+            ruled = ruled[-1:]  # Cuts of one cloud are best kept plain.
         aside = [_linkage(shaped)] if shaped else []
         if shaped and not self._deserves_trust(shaped):
             shaped = None
@@ -101,9 +106,9 @@ class _Contest:
             return _distinct(self._compact(k, reason)[0] + aside + ruled)
         return _distinct(self._with_shapes(shaped) + ruled) if shaped else ruled + aside
 
-    def at_given_k(self) -> list[Candidate]:
+    def at_given_k(self, shaped: Shaped | None) -> list[Candidate]:
         k = self.choice.k
-        if shaped := self.shapes.by_gaps(k, k) or self.shapes.by_peaks(k, k):
+        if shaped and self._deserves_trust(shaped):
             return self._with_shapes(shaped, may_add_noise=False)
         compact, labels = self._compact(k, self.choice.reason)
         found = [
@@ -145,14 +150,16 @@ class _Contest:
     def _are_plain_groups(self, shaped: Shaped | None) -> bool:
         """Whether centres find clear groups, and more of them than there are shapes."""
         k, solution = self.choice.k, self.scan.solution(self.choice.k)
-        if not self.choice.sharp or self.choice.structure == "none":
+        if not (self.choice.sharp or shaped) or self.choice.structure == "none":
             return False
         if shaped and (shaped.k >= k or _purity(solution.labels, shaped.labels) < _PURE):
             return False
         gaps = valleys(self.task.points, solution)
-        if np.quantile(gaps, 0.1) >= VALLEY:
-            return True
-        return bool(np.quantile(gaps, 0.3) >= _DIP) and self.mixtures.suffice(k)
+        if np.quantile(gaps, 0.3) < _DIP:
+            return False
+        # Pieces of one shape can show any one of these signs by chance.
+        apart, sharp = bool(np.quantile(gaps, 0.1) >= VALLEY), self.choice.sharp
+        return (apart and sharp) or ((apart or sharp) and self.mixtures.suffice(k))
 
     def _gaussians(self, shaped: Shaped | None) -> int | None:
         """Gaussians can tile any shape, so they must also have dips between them, or be a pair."""

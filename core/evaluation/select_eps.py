@@ -1,28 +1,35 @@
-"""Choosing DBSCAN's eps and min_samples, by DBCV (Moulavi et al. 2014) over a grid."""
+"""Choosing DBSCAN's eps and min_samples, by DBCV (Moulavi et al. 2014) over a grid.
+
+One spanning tree of mutual reachability holds DBSCAN's clusters at every eps.
+"""
 
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from scipy.spatial.distance import cdist
 
-from core.algorithms.dbscan import DbscanParams, dense_groups, usual_min_samples
-from core.arrays import NOISE, Array, Floats, Labels
-from core.distance import FORMS, in_own_units
-from core.errors import Notice
+from core.algorithms.dbscan import usual_min_samples
+from core.algorithms.hierarchy import Condensed, condensed, cut, linkage_of
+from core.algorithms.pacing import paced_each
+from core.arrays import NOISE, UNWEIGHTED, Floats
+from core.distance import as_length, in_own_units
+from core.errors import InvalidError, Notice
 from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
-from core.kernels.forms import CITY
-from core.neighbours import index_of
-from core.neighbours.matrix import MatrixIndex
+from core.neighbours import Neighbours, index_of
 from core.options import SpaceOptions
 from core.plain import OneOrMore, Plain, Whole
-from core.space import space_of
+from core.progress import stage
+from core.space import Space, space_of
 from core.tables.cells import sample_rows
 from core.tables.table import Table
 
-_SCORED_ROWS, _CURVE_ROWS, _CURVE_POINTS = 1000, 20_000, 200
-_EPS_QUANTILES, _PAST_THE_CURVE = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99), (1.3, 2.0)
+_SCORED_ROWS, _CURVE_POINTS = 3000, 200
+_EPS_QUANTILES = (0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
+_PAST_THE_CURVE = (1.15, 1.4, 2.0)
+_LEAST_SHARE = 0.005
+_NEAR_THE_BEST = 0.85
+_MANY_ROWS = 10_000
 
 
 class SelectEpsOptions(SpaceOptions):
@@ -34,7 +41,7 @@ class SelectEpsOptions(SpaceOptions):
         ]
         | None
     ) = Field(
-        None, description="The values to try. By default, twice the dimensions, and twice that."
+        None, description="The values to try. By default, twice the dimensions, and larger ones."
     )
 
 
@@ -52,60 +59,33 @@ class EpsAdvice(Plain):
 
 def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
     space = space_of(table, options)
-    points, metric, n = space.points, space.metric, len(space.points)
-    index, usual = index_of(points, metric), usual_min_samples(points, metric)
-    scored = sample_rows(n, _SCORED_ROWS)
-    few = among(points, scored, metric)
-    apart = (
-        few
-        if metric == "precomputed"
-        else cdist(few, few, "cityblock" if FORMS[metric] == CITY else "euclidean")
-    )
-    curves: dict[int, Floats] = {}
-    scores: list[dict[str, Any]] = []
-    for count in dict.fromkeys(
-        min(count, n) for count in options.min_samples or (usual, 2 * usual)
-    ):
-        reach = in_own_units(index.kth_nearest(count, max(1, n // _CURVE_ROWS)), metric)
-        curves[count] = curve = np.quantile(reach, np.linspace(0, 1, min(n, _CURVE_POINTS)))
-        usual_reach = np.quantile(reach, _EPS_QUANTILES)
-        grid = np.r_[usual_reach, _knee(curve), usual_reach[-1] * np.array(_PAST_THE_CURVE)]
-        for eps in sorted(
-            {float(f"{1.001 * eps:.4g}") for eps in grid if 0 < eps < 1e149} or {1e-6}
-        ):
-            groups, _ = dense_groups(
-                points, space.weights, metric, DbscanParams(eps=eps, min_samples=count), index
-            )
-            labels = groups.place_fitted(points).labels
-            row = {
-                "eps": eps,
-                "min_samples": count,
-                "k": groups.k,
-                "noise_share": float(np.mean(labels == NOISE)),
-            }
-            scores.append(
-                row
-                | _quality(apart, labels[scored], 2 if metric == "precomputed" else points.shape[1])
-            )
-    best = max(
-        scores, key=lambda row: (-1 if row["dbcv"] is None else row["dbcv"], -row["noise_share"])
-    )
+    n, least = len(space.points), usual_min_samples(space.points, space.metric)
+    # Among many rows, a few neighbours come together by chance everywhere.
+    usual = [least, 2 * least, *[40] * (n > _MANY_ROWS)]
+    if n < 2:
+        raise InvalidError("too_few_rows", "Choosing `eps` needs at least 2 rows. Send more.")
+    index = index_of(space.points, space.metric)
+    counts = sorted({min(count, n) for count in options.min_samples or usual})
+    grids, scores = {}, []
+    for turn, count in enumerate(counts):
+        with stage(f"trying min_samples {count}", turn / len(counts), (turn + 1) / len(counts)):
+            grids[count] = _Grid(space, index, count)
+            scores += grids[count].scores()
+    top, notices = max(row["dbcv"] or 0 for row in scores), space.notices
+    good = [row for row in scores if (row["dbcv"] or 0) >= _NEAR_THE_BEST * top]
+    best = min(good, key=lambda row: (row["specks"], row["noise_share"], -(row["dbcv"] or 0)))
     reason = (
-        f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise, with the best DBCV, "
-        "which counts noise as 0."
+        f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise. Of the settings near "
+        "the best DBCV, which counts noise as 0, it leaves the fewest specks and the least noise."
     )
-    notices = space.notices
-    if (best["dbcv"] or 0) <= 0:
-        first = next(iter(curves))
-        best = min(
-            (row for row in scores if row["min_samples"] == first),
-            key=lambda row: abs(row["eps"] - _knee(curves[first])),
-        )
+    if top < _chance(space):
+        knee = _knee(grids[counts[0]].curve)
+        best = min(scores, key=lambda row: (row["min_samples"], abs(row["eps"] - knee)))
         reason = (
             "No setting separates dense groups, so this is just the knee of the k-distance curve."
         )
         notices.append(Notice(code="no_structure", message=reason))
-    curve = curves[best["min_samples"]]
+    curve = grids[best["min_samples"]].curve
     return EpsAdvice(
         recommended_eps=best["eps"],
         recommended_min_samples=best["min_samples"],
@@ -117,51 +97,89 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
     )
 
 
+def _chance(space: Space) -> float:
+    """About the most DBCV that chance gaps give one cloud: less in more rows and dimensions."""
+    rows, columns = space.points.shape
+    dimensions = 2 if space.metric == "precomputed" else max(2, columns)
+    return float(np.clip(3 / np.sqrt(rows), 0.06, 0.25)) * 2 / dimensions
+
+
+class _Grid:
+    """The values of eps for one `min_samples`."""
+
+    def __init__(self, space: Space, index: Neighbours, count: int) -> None:
+        self.space, self.index, self.count = space, index, count
+        self._cores = index.kth_nearest(count)
+        reach = in_own_units(self._cores, space.metric)
+        self.curve = np.quantile(reach, np.linspace(0, 1, min(len(reach), _CURVE_POINTS)))
+        usual = np.quantile(reach, _EPS_QUANTILES)
+        grid = np.r_[usual, _knee(self.curve), usual[-1] * np.array(_PAST_THE_CURVE)]
+        # Rounded up, so that no row lies just on the edge.
+        rounded = {float(f"{1.001 * eps:.4g}") for eps in grid if 0 < eps < 1e149}
+        self._values = sorted(rounded or {1e-6})
+        if len(space.weights):
+            self._cores = self._weighted_cores()
+        with stage("linking", 0.3, 0.8):
+            self._linkage = linkage_of(*index.spanning_tree(self._cores))
+        self._fair = max(count, int(_LEAST_SHARE * len(reach)))
+        self._tree = condensed(self._linkage, self._fair)
+
+    def _weighted_cores(self) -> Floats:
+        """Just under the least eps of the grid that makes each row a core row."""
+        lengths = [as_length(eps, self.space.metric) for eps in self._values]
+        cores = np.full(len(self._cores), 2 * lengths[-1])
+        for length in reversed(lengths):
+            cores[self.index.dense(length, self.space.weights, self.count)] = 0.9999 * length
+        return cores
+
+    def scores(self) -> list[dict[str, Any]]:
+        with stage("scoring each eps", 0.8, 1):
+            return paced_each(self._score, self._values, 0)
+
+    def _score(self, eps: float) -> dict[str, Any]:
+        points, metric = self.space.points, self.space.metric
+        length, scored = as_length(eps, metric), sample_rows(len(points), _SCORED_ROWS)
+        core, joins = self._cores <= length, int((self._linkage[:, 2] <= length).sum())
+        groups = np.where(core, cut(self._linkage, len(points) - joins)[0], np.int32(NOISE))
+        labels = groups[scored]
+        if core.any() and len(others := np.flatnonzero(labels == NOISE)):
+            queries, grouped = points[scored][others], self.index.grouped(groups)
+            nearest, lengths = self.index.nearest(queries, grouped, labels[others])
+            labels[others] = np.where(lengths <= length, groups[nearest], NOISE)
+        members, sizes = labels > NOISE, np.bincount(groups[core])
+        own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
+        partition = Partition(
+            among(points, np.arange(len(points))[scored][members], metric), own, metric
+        )
+        return {
+            "eps": eps,
+            "min_samples": self.count,
+            "k": int(np.count_nonzero(sizes)),
+            "specks": int(np.count_nonzero(sizes[sizes < self._fair])),
+            "noise_share": 1 - float(members.mean()),
+            **Scores(partition, UNWEIGHTED).add(["silhouette"]).values,
+            "dbcv": _dbcv(self._tree, length),
+        }
+
+
+def _dbcv(tree: Condensed, length: float) -> float | None:
+    """From 0 to 1: how much wider the gap around each row's cluster is than any inside it.
+
+    Density is DBSCAN's own, by `min_samples`. Noise and specks score 0.
+    """
+    holders = np.arange(len(tree.parents))
+    for cluster in np.flatnonzero(tree.births <= length):
+        holders[cluster] = holders[tree.parents[cluster]]
+    inside = tree.exits <= length
+    owners, widest = holders[tree.homes[inside]], np.zeros(len(holders))
+    np.maximum.at(widest, owners, tree.exits[inside])
+    np.maximum.at(widest, holders, np.where(tree.births <= length, tree.births, 0))
+    if len(np.unique(owners)) < 2:
+        return None
+    return float((1 - widest[owners] / tree.births[owners]).sum() / len(inside))
+
+
 def _knee(curve: Floats) -> float:
     """The point farthest below the curve's chord. The last 1% would flatten all the rest."""
     rising = curve[: len(curve) - len(curve) // 100]
     return float(rising[np.argmax(np.linspace(rising[0], rising[-1], len(rising)) - rising)])
-
-
-def _quality(apart: Floats, labels: Labels, dimensions: int) -> dict[str, float | None]:
-    members = np.flatnonzero(labels > NOISE)
-    own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
-    partition = Partition(among(apart, members, "precomputed"), own, "precomputed")
-    found = Scores(partition, apart[0, :0]).add(["silhouette"]).values
-    return found | {"dbcv": dbcv(apart, labels, dimensions)}
-
-
-def dbcv(apart: Floats, labels: Labels, dimensions: int) -> float | None:
-    """From -1 to 1: how much sparser the gaps between clusters are than their insides."""
-    clusters = [
-        rows
-        for label in np.unique(labels[labels > NOISE])
-        if len(rows := np.flatnonzero(labels == label)) > 2
-    ]
-    if len(clusters) < 2:
-        return None
-    cores, inner, sparseness = np.zeros(len(labels)), [], []
-    for rows in clusters:
-        own = apart[np.ix_(rows, rows)]
-        cores[rows] = _all_points_cores(own, dimensions)
-        ends, other_ends, lengths = MatrixIndex(own).spanning_tree(cores[rows])
-        inside = np.bincount(np.r_[ends, other_ends]) > 1
-        edges = inside[ends] & inside[other_ends]
-        inner.append(rows[inside])
-        sparseness.append(lengths[edges].max() if edges.any() else lengths.max())
-    total = 0.0
-    for at, (rows, widest) in enumerate(zip(clusters, sparseness, strict=True)):
-        others: Array = np.concatenate(inner[:at] + inner[at + 1 :])
-        gap = np.maximum(
-            apart[np.ix_(inner[at], others)], np.maximum.outer(cores[inner[at]], cores[others])
-        ).min()
-        total += len(rows) * (gap - widest) / max(gap, widest, 1e-300)
-    return float(total / len(labels))
-
-
-def _all_points_cores(apart: Floats, dimensions: int) -> Floats:
-    """The mean of distance ** -dimensions, as a distance. Scaling by the least keeps it finite."""
-    others = np.where(apart > 0, apart, np.inf)
-    least = np.nan_to_num(others.min(axis=1), posinf=0.0)
-    density = ((least[:, None] / others) ** dimensions).sum(axis=1) / (len(apart) - 1)
-    return np.asarray(least * np.maximum(density, 1e-300) ** (-1 / dimensions))

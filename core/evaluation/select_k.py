@@ -7,27 +7,35 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import AnyAlgorithm, Fit, Task
+from core.algorithms.pacing import paced_each, quiet
 from core.algorithms.peaks import surveyed_rows
 from core.algorithms.registry import resolve
 from core.arrays import NOISE, Labels, weights_of
-from core.distance import WITH_MEANS
 from core.errors import InvalidError, Notice
 from core.evaluation import criteria
-from core.evaluation.choosing import SAMPLE_ROWS, WIDEST_K, Choice, Structure, choose_k, is_customer_like
+from core.evaluation.choosing import (
+    WIDEST_K,
+    Choice,
+    Structure,
+    choose_k,
+    is_customer_like,
+    scan_of,
+)
 from core.evaluation.criteria import Method
 from core.evaluation.partition import Partition, among
-from core.evaluation.scan import Scan
 from core.evaluation.scores import Scores
 from core.evaluation.shapes import Shapes
 from core.evaluation.silhouette import shared_silhouettes
-from core.evaluation.stability import stability
-from core.kernels.pool import run_each
+from core.evaluation.stability import is_tied_to_size, stability
 from core.options import FitOptions
 from core.plain import OneOrMore, Options, Plain, Whole
-from core.space import Space, space_of
+from core.progress import stage
+from core.space import Space, distinct_rows, space_of
 from core.tables.table import Table
 
-SCORED_ROWS = 20_000
+_SCORED_ROWS = 20_000
+# The time of these grows with the square of the rows.
+_PAIRWISE, _PAIRWISE_ROWS = ("agglomerative", "kmedoids"), 4000
 _MOST_K, _MOST_KS = 1000, 200
 _QUICK_METHODS: list[Method] = ["elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"]
 
@@ -57,14 +65,17 @@ def recommend_k(
     space: Space, params: Options, seed: int, k_min: int = 2, k_max: int | None = None
 ) -> Choice:
     """By centres, unless the linkage follows connected shapes and the rows form some."""
-    choice = choose_k(space, seed, k_min, k_max)
+    choice = _within_size_limits(space, params, seed, k_min, k_max)
     if (
         getattr(params, "linkage", None) not in ("single", "genie", "peaks")
         or space.metric == "precomputed"
         or is_customer_like(space)
     ):
         return choice
-    found = Shapes(space.points[surveyed_rows(space.points, seed)]).best(k_min, k_max or WIDEST_K)
+    with quiet():
+        found = Shapes(space.points[surveyed_rows(space.points, seed)]).best(
+            k_min, k_max or WIDEST_K
+        )
     if found is None or (choice.sharp and choice.k > found.k):
         return choice
     notices = [notice for notice in choice.notices if notice.code == "k_max_cut"]
@@ -78,19 +89,48 @@ def recommend_k(
     )
 
 
+def _within_size_limits(
+    space: Space, params: Options, seed: int, k_min: int, k_max: int | None
+) -> Choice:
+    rows, least, most = (
+        len(space.points),
+        *(getattr(params, f"size_{end}", None) for end in ("min", "max")),
+    )
+    low = max(k_min, -(-rows // most)) if most else k_min
+    high = min(k_max or max(WIDEST_K, low), rows // least) if least else k_max
+    if high is not None and high < low:
+        if high < 1 or (most and most * high < rows) or k_min > 2:
+            detail = f"No k in the range lets clusters of those sizes hold {rows:,} rows."
+            raise InvalidError("invalid_option", f"{detail} Widen `size_min` or `size_max`.")
+        return Choice(1, "none", "The size limits allow one cluster.", [], [1], [])
+    if k_max is None and (choice := choose_k(space, seed, low)).k <= (high or choice.k):
+        fits = range(low, (high or _MOST_K) + 1)
+        return choice._replace(
+            alternatives=[k for k in choice.alternatives if k in fits],
+            tried=[k for k in choice.tried if k in fits],
+        )
+    return choose_k(space, seed, low, high)
+
+
 def select_k(table: Table, options: SelectKOptions) -> KAdvice:
     algorithm, params = resolve(options)
     _check(options, algorithm)
     space = space_of(table, options, metrics=algorithm.metrics)
     space.require_rows_for(options.k_min, "k_min")
-    choice = recommend_k(space, params, options.seed, options.k_min, options.k_max)
+    with stage("choosing k", 0, 0.2):
+        choice = recommend_k(space, params, options.seed, options.k_min, options.k_max)
     methods = options.methods or _QUICK_METHODS
-    _, points, weights = space.sample(SCORED_ROWS, options.seed)
-    tasks = [
-        Task(points, weights, k, space.metric, options.seed, None, False)
-        for k in sorted({options.k_min, *choice.tried})
-    ]
-    scores = _scores(space, tasks, algorithm, params, methods)
+    size = _PAIRWISE_ROWS if algorithm.name in _PAIRWISE else _SCORED_ROWS
+    ks = sorted({*choice.tried, *[1] * (options.k_min == 1 and not is_tied_to_size(params))})
+    trial = _Trial(space, algorithm, params, options.seed, max(size, 4 * ks[-1]))
+    with stage("scoring each k", 0.2, 1):
+        scores = trial.scores(ks, methods)
+    if choice.k < (fewest := scores[0]["k"]):
+        reason = f"The rows form {fewest} dense groups, and each needs a cluster."
+        choice = choice._replace(k=fewest, reason=reason)
+    choice = choice._replace(
+        alternatives=[k for k in choice.alternatives if k >= fewest and k != choice.k]
+    )
     votes = {method: criteria.vote(method, scores) for method in methods}
     k, reason, alternatives = choice.k, choice.reason, choice.alternatives
     if options.methods and (tally := Counter(vote for vote in votes.values() if vote)):
@@ -106,7 +146,7 @@ def select_k(table: Table, options: SelectKOptions) -> KAdvice:
         alternatives=alternatives,
         votes=votes,
         scores=scores,
-        scored_rows=len(points),
+        scored_rows=len(trial.points),
         warnings=space.notices + choice.notices,
     )
 
@@ -124,33 +164,54 @@ def _check(options: SelectKOptions, algorithm: AnyAlgorithm) -> None:
         )
 
 
-def _scores(
-    space: Space, tasks: list[Task], algorithm: AnyAlgorithm, params: Options, methods: list[Method]
-) -> list[dict[str, Any]]:
-    points, _, _, metric, seed, *_ = tasks[0]
+class _Trial:
+    """Real fits for each k, scored on one sample."""
 
-    def one_k(task: Task) -> tuple[Labels, dict[str, Any]]:
-        found = algorithm.fit(task, params)
-        labels = (found.placed or found.assigner.place(points)).labels
-        row = _centre_scores(task, found, labels, methods)
-        row["inertia"] = row["inertia"] and row["inertia"] * len(space.points) / len(points)
-        if "stability" in methods:
-            row["stability"] = (
-                stability(task, algorithm, params, labels, "bootstrap", 10).ari
-                if task.k > 1
-                else None
-            )
+    def __init__(
+        self, space: Space, algorithm: AnyAlgorithm, params: Options, seed: int, size: int
+    ) -> None:
+        self.space, self.algorithm, self.params, self.seed = space, algorithm, params, seed
+        rows, self.points, self.weights = space.sample(size, seed)
+        counted = space.counted
+        self._places = rows if isinstance(counted, slice) else np.cumsum(counted)[rows] - 1
+
+    def scores(self, ks: list[int], methods: list[Method]) -> list[dict[str, Any]]:
+        end = 0.7 if "gap" in methods else 1.0
+        with stage("fitting each k", 0, 0.6 * end):
+            found = paced_each(lambda k: self._one_k(k, methods), ks, 1000 * self.points.size)
+        labellings, scores = zip(
+            *{row["k"]: (labels, row) for labels, row in found}.values(), strict=True
+        )
+        with stage("scoring silhouettes", 0.6 * end, end):
+            silhouettes = shared_silhouettes(self.points, labellings, self.space.metric)
+        for row, silhouette in zip(scores, silhouettes, strict=True):
+            row["silhouette"] = silhouette
+        if "gap" in methods:
+            scan = scan_of(self.space, self.seed, scores[-1]["k"])[1]
+            with stage("comparing with flat clouds", end, 1):
+                gaps = criteria.gaps(scan, [row["k"] for row in scores])
+            for row, gap in zip(scores, gaps, strict=True):
+                row |= gap
+        return list(scores)
+
+    def _one_k(self, k: int, methods: list[Method]) -> tuple[Labels, dict[str, Any]]:
+        space = self.space
+        task = sample = Task(self.points, self.weights, k, space.metric, self.seed, None, False)
+        if is_tied_to_size(self.params) or distinct_rows(self.points, k) < k:
+            task = task._replace(points=space.points, weights=space.weights)
+        found = self.algorithm.fit(task, self.params)
+        labels = own = (found.placed or found.assigner.place(task.points)).labels
+        if len(task.points) > len(self.points):
+            labels = own[self._places]
+        row = _centre_scores(sample._replace(k=max(k, found.assigner.k)), found, labels, methods)
+        row["inertia"] = row["inertia"] and row["inertia"] * len(space.points) / len(self.points)
+        if "stability" in methods and k > 1:
+            row["stability"] = stability(
+                task, self.algorithm, self.params, own, "bootstrap", 10
+            ).ari
+        elif "stability" in methods:
+            row["stability"] = None
         return labels, row
-
-    labellings, scores = zip(*run_each(one_k, tasks, 1000 * points.size), strict=True)
-    for row, silhouette in zip(scores, shared_silhouettes(points, labellings, metric), strict=True):
-        row["silhouette"] = silhouette
-    if "gap" in methods:
-        _, few, weights = space.sample(SAMPLE_ROWS, seed)
-        scan = Scan(few, weights, metric if metric in WITH_MEANS else "euclidean", seed)
-        for row, gap in zip(scores, criteria.gaps(scan, [task.k for task in tasks]), strict=True):
-            row |= gap
-    return list(scores)
 
 
 def _centre_scores(task: Task, found: Fit, labels: Labels, methods: list[Method]) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from core.algorithms.peaks import Landscape, Peaks
 from core.arrays import UNWEIGHTED, Floats, Labels
 from core.neighbours.lists import NearestRows
 from core.neighbours.tree import TreeIndex
-from core.algorithms.pacing import counting
 
 _SCALES = (4, 8, 16, 32, 64, 128)
 _ROWS_PER_NEIGHBOUR = 5
@@ -52,7 +51,9 @@ class Shapes:
     def best(self, k_min: int = 2, k_max: int = _MOST_K) -> Shaped | None:
         """The most shapes for which there is evidence."""
         found = [self.by_peaks(k_min, k_max), self.by_gaps(k_min, k_max)]
-        return max(filter(None, found), key=lambda one: (one.k, -self.leak(one.labels)), default=None)
+        return max(
+            filter(None, found), key=lambda one: (one.k, -self.leak(one.labels)), default=None
+        )
 
     def by_peaks(self, k_min: int = 2, k_max: int = _MOST_K) -> Shaped | None:
         """Evidence must hold at two scales. A part that gaps set off is cut only at a neck."""
@@ -126,7 +127,9 @@ class Shapes:
     @cached_property
     def _parts(self) -> int:
         n, count = self._links.shape
-        graph = sparse.csr_array((np.ones(n * count), self._links.ravel(), count * np.arange(n + 1)))
+        graph = sparse.csr_array(
+            (np.ones(n * count), self._links.ravel(), count * np.arange(n + 1))
+        )
         parts = sparse.csgraph.connected_components(graph, directed=False)[1]
         return int(np.count_nonzero(np.bincount(parts) >= self._fair))
 
@@ -152,7 +155,7 @@ class Shapes:
             return {}
         landscape = Landscape(self.points, scales[-1])
         wide = [scale for scale in scales if landscape.reach(scale) > 0.9 * self._rounding]
-        return {scale: landscape.peaks(scale) for scale in counting(wide)}
+        return {scale: landscape.peaks(scale) for scale in wide}
 
     @cached_property
     def _evidence(self) -> Floats:

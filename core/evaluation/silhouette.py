@@ -6,13 +6,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
+from core.algorithms.pacing import paced_each, quiet
 from core.arrays import NOISE, Array, Floats, Labels
 from core.distance import FORMS, Metric
 from core.evaluation.partition import Partition
 from core.kernels import silhouette as pairs
 from core.kernels.forms import GIVEN
 from core.kernels.lanes import WIDTH
-from core.kernels.pool import run_blocks
 from core.kernels.swaps import group_rows
 
 Result = TypeVar("Result")
@@ -54,6 +54,7 @@ def silhouette(partition: Partition, exact: bool = False, seed: int = 0) -> Silh
     )
 
 
+@quiet()
 def quick_silhouette(points: Floats, labels: Labels, metric: Metric, budget: float) -> Silhouette:
     """Exact within `budget`. Past it, the silhouette of a sample of each cluster, taken alone."""
     size = max(_FEWEST_SAMPLED, int((budget / (points.shape[1] + 8)) ** 0.5))
@@ -118,15 +119,16 @@ def _map_sums(
     points = partition.points if form == GIVEN else partition.narrowed.points
     members = points[:0] if form == GIVEN else points.take(order, axis=0)
 
-    def one_block(start: int, stop: int) -> Result:
-        some = rows[start:stop]
+    def one_block(start: int) -> Result:
+        some = rows[start : start + _BLOCK_ROWS]
         if form == GIVEN:
             return task(some, np.add.reduceat(points[some][:, order], bounds[:-1], axis=1))
         sums = np.zeros((len(some) + -len(some) % WIDTH, partition.k))
         pairs.sum_distances(points, np.resize(some, len(sums)), members, bounds, form, sums)
         return task(some, sums[: len(some)])
 
-    return run_blocks(one_block, len(rows), points.size + 8 * len(points), _BLOCK_ROWS)
+    work = len(rows) * (points.size + 8 * len(points))
+    return paced_each(one_block, range(0, len(rows), _BLOCK_ROWS), work)
 
 
 def _scores(sums: Floats, labels: Array, sizes: Array) -> Floats:

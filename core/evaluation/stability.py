@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from core.algorithms.base import AnyAlgorithm, Task
+from core.algorithms.pacing import paced_each
 from core.arrays import NOISE, Floats, Labels, weights_of
 from core.errors import InvalidError
 from core.evaluation.partition import among
 from core.evaluation.scan import adjusted_rand
-from core.kernels.pool import run_each
 from core.plain import Options
 from core.space import distinct_rows
 
@@ -28,12 +28,16 @@ class Stability(NamedTuple):
     rows: int
 
 
+def is_tied_to_size(params: Options) -> bool:
+    return any(getattr(params, name, None) for name in _TIED_TO_SIZE)
+
+
 def stability(
     task: Task, algorithm: AnyAlgorithm, params: Options, labels: Labels, way: Way, runs: int = 20
 ) -> Stability:
     """Refit `runs` times and compare with `labels`. A large table is judged on a sample."""
     n = len(labels)
-    whole = n <= _ROWS or any(getattr(params, name, None) for name in _TIED_TO_SIZE)
+    whole = n <= _ROWS or is_tied_to_size(params)
     judged = (
         np.arange(n) if whole else np.random.default_rng(task.seed).choice(n, _ROWS, replace=False)
     )
@@ -65,7 +69,7 @@ def stability(
         found = assigner.place(placed).labels + 1
         return adjusted_rand(own, found), _best_jaccard(own, found)
 
-    scores, jaccards = zip(*run_each(one_run, range(runs), np.inf), strict=True)
+    scores, jaccards = zip(*paced_each(one_run, range(runs), np.inf), strict=True)
     by_cluster = np.zeros(labels.max() + 1)
     by_cluster[: own.max()] = np.mean(jaccards, axis=0)
     return Stability(float(np.mean(scores)), by_cluster, runs, len(judged))

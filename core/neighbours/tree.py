@@ -9,6 +9,7 @@ from core.distance import FORMS, Metric
 from core.kernels import components, forms, trees
 from core.kernels.lanes import WIDTH
 from core.kernels.pool import run_blocks, run_each
+from core.progress import advance
 
 _NONE = UNWEIGHTED
 _QUERY_ROWS, _QUERY_WORK = 1024, 10_000
@@ -155,6 +156,8 @@ class TreeIndex:
             taken = np.empty(len(ends), np.bool_)
             components.join_edges(parents, ends, found[ends], taken)
             edges.append((ends[taken], found[ends[taken]], gaps[ends[taken]]))
+            # Each round divides the number of components by about as much.
+            advance(1 - np.log(n - sum(len(batch[0]) for batch in edges)) / np.log(n))
         one, other, lengths = map(np.concatenate, zip(*edges, strict=True))
         return self.order[one], self.order[other], self._lengths(lengths)
 

@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
+from benchmarks.families import FAMILIES
+from core.algorithms.registry import ALGORITHMS
+from core.errors import InvalidError
+from core.progress import reporting_to
+from core.algorithms.base import Task
 from core.algorithms.hierarchy import cut, genie
 from core.arrays import UNWEIGHTED
 from core.evaluation.report import EvaluateOptions, evaluate_model
@@ -12,7 +18,7 @@ from core.evaluation.select_eps import SelectEpsOptions, select_eps
 from core.evaluation.select_k import SelectKOptions, select_k
 from core.evaluation.silhouette import shared_silhouettes
 from core.neighbours import index_of
-from tests.support import CUSTOMERS, fitted, groups, table, warning_codes
+from tests.support import CUSTOMERS, fitted, groups, predicted, table, warning_codes
 
 MOONS = make_moons(600, noise=0.06, random_state=1)
 
@@ -127,3 +133,119 @@ def test_auto_gives_customers_segments_and_a_cloud_a_warning():
     assert (summary.k, summary.n_noise) == (4, 0)
     model, _ = fitted(np.random.default_rng(0).random((900, 2)), algorithm="auto")
     assert (model.summary.algorithm, "no_structure" in warning_codes(model)) == ("kmeans", True)
+
+
+@pytest.mark.parametrize(
+    ("family", "algorithm"),
+    [
+        ("4 sheared groups", "gmm"),
+        ("30 groups", "kmeans"),
+        ("stripes", "agglomerative"),
+        ("chain links", "agglomerative"),
+        ("3 spirals", "agglomerative"),
+        ("moons in 15% noise", "hdbscan"),
+        ("8 groups in 30 dimensions", "kmeans"),
+    ],
+)
+def test_auto_finds_each_kind_of_group(family, algorithm):
+    points, truth = FAMILIES[family](np.random.default_rng(101))
+    model, found = fitted(points, algorithm="auto")
+    assert (model.summary.algorithm, model.summary.k) == (algorithm, truth.max() + 1)
+    assert adjusted_rand_score(truth[truth >= 0], found.labels[truth >= 0]) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ({"lat": 40 + MOONS[0][:, 0], "lon": MOONS[0][:, 1]}, {}),
+        ({"a": MOONS[0][:, 0], "b": MOONS[0][:, 1], "w": 1 + MOONS[1]}, {"weight_column": "w"}),
+        ({"a": MOONS[0][:, 0] + 1.7e9, "b": MOONS[0][:, 1]}, {"preprocessing": "none"}),
+    ],
+    ids=["places", "weights", "offset"],
+)
+def test_auto_follows_shapes_in_any_space(data, options):
+    data = {name: values.tolist() for name, values in data.items()}
+    assert adjusted_rand_score(MOONS[1], fitted(data, algorithm="auto", **options)[1].labels) > 0.95
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "gower", "precomputed"])
+def test_auto_takes_medoids_where_there_are_no_means(metric):
+    points, truth = groups([60, 50, 40])
+    data = cdist(points, points) if metric == "precomputed" else points
+    model, found = fitted(data, algorithm="auto", metric=metric)
+    assert (model.summary.algorithm, adjusted_rand_score(truth, found.labels)) == ("kmedoids", 1)
+
+
+def test_auto_takes_no_stripes_of_whole_numbers_for_shapes():
+    random = np.random.default_rng(0)
+    points = np.c_[random.integers(15, size=3000), random.normal(size=3000)]
+    assert fitted(points, algorithm="auto").model.summary.algorithm in ("kmeans", "gmm")
+
+
+def test_peaks_on_a_sample_place_every_row_and_keep_repeats_together():
+    points, truth = make_moons(12_000, noise=0.08, random_state=0)
+    points = points.round(2)
+    params = {"linkage": "peaks", "n_neighbors": 32}
+    model, found = fitted(points, algorithm="agglomerative", k=2, params=params)
+    assert adjusted_rand_score(truth, found.labels) > 0.99
+    assert predicted(model, points)[0].labels.tolist() == found.labels.tolist()
+    assert "sampled" in warning_codes(model)
+    with pytest.raises(InvalidError, match="needs means"):
+        fitted(points[:50], algorithm="agglomerative", k=2, params=params, metric="manhattan")
+
+
+@pytest.mark.parametrize("name", [name for name, one in ALGORITHMS.items() if one.takes_k])
+def test_each_algorithm_gets_the_k_that_is_advised_for_it(name):
+    points, _ = groups([60, 50, 40])
+    advice = select_k(table(points), SelectKOptions(algorithm=name, k_max=5))
+    assert advice.recommended_k == fitted(points, algorithm=name).model.summary.k == 3
+
+
+def test_size_limits_bound_the_k_that_is_chosen():
+    points, _ = groups([60, 50, 40])
+    for params, allowed in [({"size_max": 35}, range(5, 151)), ({"size_min": 70}, [2])]:
+        advice = select_k(table(points), SelectKOptions(params=params))
+        assert all(row["k"] in allowed for row in advice.scores)
+        assert advice.recommended_k == fitted(points, params=params).model.summary.k
+
+
+def test_pieces_of_a_line_are_not_taken_for_groups():
+    points, _ = FAMILIES["3 thin rings"](np.random.default_rng(0))
+    assert fitted(points).model.summary.k <= 10
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_eps_is_scored_as_dbscan_fits_it(weighted):
+    data = {"a": MOONS[0][:, 0].tolist(), "b": MOONS[0][:, 1].tolist(), "w": [1, 2.5] * 300}
+    options = {"weight_column": "w"} if weighted else {"ignore": ["w"]}
+    for row in select_eps(table(data), SelectEpsOptions(min_samples=6, **options)).scores:
+        params = {"eps": row["eps"], "min_samples": 6}
+        summary = fitted(data, algorithm="dbscan", params=params, **options).model.summary
+        assert (row["k"], row["noise_share"], row["silhouette"]) == pytest.approx(
+            (summary.k, summary.n_noise / 600, summary.metrics["silhouette"]), abs=1e-5
+        )
+
+
+def test_select_eps_says_when_nothing_is_dense():
+    advice = select_eps(table(np.random.default_rng(0).random((1500, 2))), SelectEpsOptions())
+    assert [notice.code for notice in advice.warnings] == ["no_structure"]
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_an_algorithms_progress_only_rises(name):
+    algorithm, shares = ALGORITHMS[name], []
+    points, _ = groups([1500] * 3, spread=5)
+    task = Task(points, UNWEIGHTED, 4 * algorithm.takes_k, "euclidean", 0, k_is_given=False)
+    with reporting_to(lambda share, _: shares.append(round(share, 9))):
+        algorithm.fit(task, algorithm.params())
+    assert shares == sorted(shares)
+    assert 0 < shares[-1] <= 1
+
+
+@pytest.mark.parametrize("name", ["gmm", "kmedoids", "subspace_kmeans"])
+def test_a_warm_start_keeps_its_order(name):
+    points, truth = groups([80] * 4, 3)
+    algorithm = ALGORITHMS[name]
+    start = np.array([points[truth == group].mean(axis=0) for group in range(4)])
+    found = algorithm.fit(Task(points, UNWEIGHTED, 4, "euclidean", 0, start), algorithm.params())
+    assert found.assigner.place(points).labels.tolist() == truth.tolist()

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
+from core.evaluation import external
 from core.evaluation import silhouette as silhouettes
 from core.evaluation.partition import Partition
 from core.evaluation.report import EvaluateOptions, evaluate_labels
@@ -144,3 +145,34 @@ def test_a_customer_table_gets_a_few_fair_segments_and_no_copy_of_a_flag():
     assert 3 <= model.summary.k <= 8
     assert model.summary.clusters[-1].share >= 0.05
     assert metrics.adjusted_rand_score(data["gender"], assignment.labels) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "clusters"),
+    [(1, 1, 1), (4, 4, 4), (9, 1, 3), (9, 3, 1), (12, 9, 2), (300, 4, 7), (20_000, 2, 30)],
+)
+def test_external_metrics_equal_scikit_learns(rows, classes, clusters):
+    random = np.random.default_rng(rows)
+    truth = random.integers(classes, size=rows)
+    labels = np.where(random.random(rows) < 0.5, truth, random.integers(99, size=rows)) % clusters - 1
+    scorers = {
+        "ari": metrics.adjusted_rand_score,
+        "ami": metrics.adjusted_mutual_info_score,
+        "nmi": metrics.normalized_mutual_info_score,
+        "mutual_info": metrics.mutual_info_score,
+        "homogeneity": metrics.homogeneity_score,
+        "completeness": metrics.completeness_score,
+        "v_measure": metrics.v_measure_score,
+    }
+    expected = {name: score(truth, labels) for name, score in scorers.items()}
+    assert external.agreement(truth, labels, list(scorers)) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "cosine", "mahalanobis"])
+def test_each_clusters_silhouette_is_in_the_chosen_metric(metric):
+    points, labels = groups([60, 40, 30], 3, spread=6)
+    apart = cdist(points, points, {"manhattan": "cityblock"}.get(metric, metric))
+    np.fill_diagonal(apart, 0)
+    scores = metrics.silhouette_samples(apart, labels, metric="precomputed")
+    found = [cluster.silhouette for cluster in evaluated(points, labels, metric=metric).clusters]
+    assert found == pytest.approx([scores[labels == at].mean() for at in range(3)], abs=1e-5)

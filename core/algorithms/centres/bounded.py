@@ -17,6 +17,7 @@ from core.kernels.distances import add_offsets
 from core.kernels.encoding import to_unit_length
 from core.kernels.pool import run_each
 from core.kernels.transport import rebalance, relax
+from core.progress import advance
 
 _START_ROWS, _START_ROWS_PER_CENTRE = 1500, 30
 _GROWTH = 5
@@ -98,6 +99,7 @@ def bounded_kmeans(
         ],
     )
     while size < n:
+        advance(size / n)
         size *= _GROWTH
         different = {round(one.inertia / (found[0].inertia or 1), 4): one for one in found}
         found = level(

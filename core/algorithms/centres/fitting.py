@@ -1,5 +1,6 @@
 """k-means as the other algorithms call it: on float64 rows, in whichever precision suffices."""
 
+from contextlib import nullcontext
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
@@ -12,11 +13,13 @@ from core.algorithms.centres.moves import descend
 from core.algorithms.centres.sampling import draw_rows, uniform_sample
 from core.algorithms.centres.search import find_basin, seeds
 from core.algorithms.centres.starts import at_random, plus_plus
+from core.algorithms.pacing import quiet
 from core.arrays import Array, Floats, Points
 from core.distance import is_spherical
 from core.kernels.pool import run_each, thread_count
 from core.kernels.precision import centred
 from core.plain import Options, Whole
+from core.progress import advance, stage
 
 Restarts = Literal["auto"] | Annotated[Whole, Field(ge=1, le=1000)]
 
@@ -46,7 +49,7 @@ def kmeans(
     # As in scikit-learn, but against the variance within clusters, which far rows do not inflate.
     least_gain = params.tol / (k * rows.points.shape[1])
     if start is not None:
-        return lloyd(rows, start, params.max_iter, least_gain)
+        return lloyd(rows, start, params.max_iter, least_gain, paced=True)
     work = 20 * len(rows.points) * rows.work(k)
     if params.n_init == "auto" and params.init == "k-means++" and quick:
         tried = run_each(
@@ -55,9 +58,10 @@ def kmeans(
         return min(tried, key=attrgetter("inertia"))
     if params.n_init == "auto" and params.init == "k-means++":
         least_gain = params.tol * _SEARCH_GAIN_PER_TOL
-        return lloyd(
-            rows, find_basin(rows, k, random), params.max_iter, least_gain, hasty=params.tol > 0
-        )
+        with stage("searching for centres", 0, 0.6):
+            basin = find_basin(rows, k, random)
+        with stage("settling the centres", 0.6, 1):
+            return lloyd(rows, basin, params.max_iter, least_gain, hasty=params.tol > 0, paced=True)
     draw = at_random if params.init == "random" else plus_plus
     randoms = random.spawn(10 if params.n_init == "auto" else params.n_init)
 
@@ -68,19 +72,22 @@ def kmeans(
     for first in range(0, len(randoms), at_once := 2 * thread_count()):
         tried = run_each(restart, randoms[first : first + at_once], work)
         best = [min(best + tried, key=attrgetter("inertia"))]
+        advance((first + len(tried)) / len(randoms))
     return best[0]
 
 
-def fit_centres(task: Task, params: Search, quick: bool = False) -> tuple[Floats, Solution]:
+def fit_centres(
+    task: Task, params: Search, quick: bool = False, paced: bool = False
+) -> tuple[Floats, Solution]:
     """The centres, and the solution, whose own are shifted and whose weights have a mean of 1."""
     spherical = is_spherical(task.metric)
     weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
     for precise in (False, True):
         space = centred(task.points, spherical, precise)
         start = None if task.start is None else np.clip(task.start - space.origin, -1e17, 1e17)
-        found = kmeans(
-            Rows(space.points, weights, spherical), task.k, params, task.seed, start, quick
-        )
+        with nullcontext() if paced and not precise else quiet():
+            rows = Rows(space.points, weights, spherical)
+            found = kmeans(rows, task.k, params, task.seed, start, quick)
         if space.resolves(found.inertia / len(task.points)) or _is_exact(task.points, found):
             break
     return found.centres + space.origin, found

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.algorithms.pacing import Settling
 from core.arrays import UNWEIGHTED, Array, Floats, Labels, Points, weights_of
 from core.kernels import lloyd as steps
 from core.kernels.distances import nearest_two, to_own_centre
@@ -77,13 +78,20 @@ def measure(rows: Rows, centres: Points) -> Solution:
 
 
 def lloyd(
-    rows: Rows, start: Points, max_iter: int, least_gain: float, *, hasty: bool = False
+    rows: Rows,
+    start: Points,
+    max_iter: int,
+    least_gain: float,
+    *,
+    hasty: bool = False,
+    paced: bool = False,
 ) -> Solution:
     """Iterate until a step saves under `least_gain` of the cost. Labels match the last centres.
 
     A hasty run overshoots the means while they creep, so it can end in another optimum.
+    A paced one reports its progress.
     """
-    run = _Run(rows, start)
+    run = _Run(rows, start, Settling(max_iter) if paced else None)
     cost = run.reassign()
     n_iter, converged = 0, False
     if hasty and not rows.spherical and max_iter > 2 * _PLAIN_STEPS:
@@ -102,9 +110,9 @@ def lloyd(
 
 
 class _Run:
-    def __init__(self, rows: Rows, start: Points) -> None:
+    def __init__(self, rows: Rows, start: Points, pace: Settling | None) -> None:
         n, (k, columns) = len(rows.points), start.shape
-        self.rows, self.work = rows, rows.work(k)
+        self.rows, self.work, self.pace = rows, rows.work(k), pace
         most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS))
         self.part_rows = -(-n // max(1, most))
         self.centres = np.array(start, rows.points.dtype, order="C")
@@ -139,6 +147,8 @@ class _Run:
             )
             if saved > 0:
                 self.reassign()
+            if self.pace:
+                self.pace.step(saved, least_saving)
             if saved <= least_saving:
                 return step + 1, True
         return max_iter, False

@@ -15,6 +15,7 @@ from core.algorithms.centres.sampling import coreset, uniform_sample
 from core.algorithms.centres.starts import plus_plus
 from core.arrays import Points
 from core.kernels.pool import run_each
+from core.progress import advance
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 4096, 128
 _SEEDING_ROWS, _SEEDING_ROWS_PER_CENTRE = 1024, 32
@@ -44,8 +45,10 @@ def find_basin(rows: Rows, k: int, random: Random) -> Points:
         return min((loosen(rows, one) for one in best), key=_inertia).centres
     rough = measure(rows, start)
     sample = coreset(rows, rough, size, random)
+    advance(0.2)
     rivals = _rivals(sample, _explore(sample, start, budget, 2 + k // 8, random), _MOST_RIVALS)
     while len(rivals) > 1:
+        advance(1 - 0.5 * len(rivals) / _MOST_RIVALS)
         size *= 8 if k <= _FEW_CLUSTERS else 16
         sample = coreset(rows, rough, size, random)
         rivals = _play_off(sample, rivals, sample is rows, random)

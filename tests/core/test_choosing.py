@@ -7,17 +7,17 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from benchmarks.families import FAMILIES
-from core.algorithms.registry import ALGORITHMS
-from core.errors import InvalidError
-from core.progress import reporting_to
 from core.algorithms.base import Task
 from core.algorithms.hierarchy import cut, genie
+from core.algorithms.registry import ALGORITHMS
 from core.arrays import UNWEIGHTED
+from core.errors import InvalidError
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.evaluation.select_eps import SelectEpsOptions, select_eps
 from core.evaluation.select_k import SelectKOptions, select_k
 from core.evaluation.silhouette import shared_silhouettes
 from core.neighbours import index_of
+from core.progress import reporting_to
 from tests.support import CUSTOMERS, fitted, groups, predicted, table, warning_codes
 
 MOONS = make_moons(600, noise=0.06, random_state=1)

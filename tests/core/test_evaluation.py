@@ -154,7 +154,9 @@ def test_a_customer_table_gets_a_few_fair_segments_and_no_copy_of_a_flag():
 def test_external_metrics_equal_scikit_learns(rows, classes, clusters):
     random = np.random.default_rng(rows)
     truth = random.integers(classes, size=rows)
-    labels = np.where(random.random(rows) < 0.5, truth, random.integers(99, size=rows)) % clusters - 1
+    labels = (
+        np.where(random.random(rows) < 0.5, truth, random.integers(99, size=rows)) % clusters - 1
+    )
     scorers = {
         "ari": metrics.adjusted_rand_score,
         "ami": metrics.adjusted_mutual_info_score,

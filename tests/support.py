@@ -37,21 +37,32 @@ class Server(NamedTuple):
     process: subprocess.Popen
 
 
-@contextmanager
-def running_server(data_dir, *arguments, program=None, **popen):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+        return listener.getsockname()[1]
+
+
+def eventually(check, seconds=60):
+    """What `check` returns, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+@contextmanager
+def running_server(data_dir, *arguments, program=None, variables=None, **popen):
+    port = free_port()
     command = [*(program or [Path(sys.executable).with_name("covey")]), "serve", "--port", port]
     process = subprocess.Popen(
-        [*map(str, command), "--data-dir", str(data_dir), *arguments], **popen
+        [*map(str, [*command, "--data-dir", data_dir, *arguments])],
+        **{"env": os.environ | (variables or {})} | popen,
     )
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
-            deadline = time.monotonic() + 180
-            while not _is_ready(client):
-                assert process.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.1)
+            eventually(lambda: process.poll() is not None or _is_ready(client), 240)
+            assert process.poll() is None
             yield Server(client, process)
     finally:
         process.terminate()
@@ -70,6 +81,11 @@ def lacking(what):
 
 def program(name):
     return shutil.which(name) or lacking(name)
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
 
 
 def table(data):

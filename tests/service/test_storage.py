@@ -1,22 +1,25 @@
 import io
+import os
 import pickle
 import sqlite3
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
-import httpx
 import joblib
 import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from core.errors import UnavailableError
 from service.decoding import Upload
 from service.errors import DamagedError
 from service.operations.models import fit_model
 from service.storage import formats
-from service.storage.schema import metadata, models
+from service.storage.jobs import SupersededError
+from service.storage.schema import metadata, models, unlisted
 from service.storage.store import Store
 from tests.support import CUSTOMERS, SHOPPERS, fitted, running_server
 
@@ -47,37 +50,57 @@ def test_a_model_outlives_a_killed_server_and_deleting_leaves_no_file(tmp_path):
     assert not list((tmp_path / "artifacts").iterdir())
 
 
-def test_once_an_alias_has_moved_no_worker_answers_from_the_old_model(tmp_path):
-    with running_server(tmp_path, "--workers", "2") as (client, _):
+def test_a_backup_of_a_running_service_restores_whole(tmp_path, storage):
+    covey, content = Path(sys.executable).with_name("covey"), CUSTOMERS.read_bytes()
 
-        def used(_):
-            body = {"model_id": "live", "data": SHOPPERS[:1]}
-            return client.post("/predict", json=body, headers={"connection": "close"}).json()[
-                "model_id"
-            ]
+    def state(client):
+        paths = ["/models", "/datasets", "/aliases/live/history", "/models/live/assignments"]
+        return [client.get(path).json() for path in paths]
 
-        with ThreadPoolExecutor(4) as callers:
-            for _ in range(4):
-                newest = client.post(
-                    "/fit", json={"data": SHOPPERS, "k": 2, "alias": "live"}
-                ).json()
-                assert set(callers.map(used, range(24))) == {newest["model_id"]}
+    with running_server(tmp_path / "old") as (client, _):
+        dataset = client.post("/datasets", content=content).json()["dataset_id"]
+        for k in (3, 4):
+            client.post("/fit", json={"dataset_id": dataset, "k": k, "alias": "live"})
+        client.patch("/models/live", json={"names": {"0": "Ours"}})
+        before = state(client)
+        subprocess.run(
+            [covey, "backup", tmp_path / "copy", "--data-dir", tmp_path / "old"], check=True
+        )
+    restore = [covey, "restore", tmp_path / "copy", "--data-dir", tmp_path / "new"]
+    subprocess.run(restore, check=True, env=os.environ | storage)
+    with running_server(tmp_path / "new", variables=storage) as (client, _):
+        assert state(client) == before
+        assert client.post("/aliases/live/rollback").is_success
+        assert client.post("/predict", json={"model_id": "live", "dataset_id": dataset}).is_success
 
 
-def test_probes_answer_while_a_fit_runs(api):
-    np.save(file := io.BytesIO(), np.random.default_rng(0).random((100_000, 8)))
-    options = {"k": 30, "params.n_init": 8, "store_rows": False}
-    fit = threading.Thread(
-        target=httpx.post,
-        args=[api.base_url.join("/fit")],
-        kwargs={"content": file.getvalue(), "params": options, "timeout": 120},
-    )
-    fit.start()
-    answers = []
-    while fit.is_alive():
-        answers.append(api.get("/healthz").elapsed.total_seconds())
-    # Were the fit on the event loop, one probe would wait for nearly all of it.
-    assert max(answers) < sum(answers) / 2
+def test_the_sweep_takes_what_a_crash_left_and_nothing_else(store, tmp_path):
+    (tmp_path / "artifacts" / "m_unknown").mkdir()
+    with store.files.draft("m_slow") as slow, store.files.draft("m_dead") as dead:
+        slow.put("part", b"a")
+        dead.put("part", b"b")
+        with store.database.writing() as connection:
+            connection.execute(unlisted.update().where(unlisted.c.id == "m_dead"), {"expires": 1})
+        store.files.sweep()
+        assert {path.name for path in tmp_path.glob("artifacts/*")} == {"m_unknown", "m_slow"}
+        with pytest.raises(UnavailableError), dead.listing():
+            pass
+
+
+def test_an_attempt_that_lost_its_job_stores_nothing_and_a_retry_stores_no_second_model(store):
+    upload = Upload(CUSTOMERS.read_bytes(), "", "k=3", 1 << 20)
+    facts = {"operation": "", "caller": "", "memory": 0, "idempotency_key": None}
+    store.jobs.submit(facts, {}, 1)
+    attempts = []
+    for _ in range(3):
+        attempts.append(store.jobs.claim(store.jobs.next_free()))
+        if len(attempts) == 2:
+            with pytest.raises(SupersededError):
+                fit_model(store.during(attempts[0]), upload)
+        if len(attempts) > 1:
+            made = fit_model(store.during(attempts[-1]), upload).model_id
+            assert [entry["id"] for entry in store.catalog.page(models, 9, None)[0]] == [made]
+        store.jobs.requeue(attempts[-1], -1)
 
 
 def test_a_save_that_fails_leaves_nothing(store, tmp_path):

@@ -4,12 +4,15 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import algorithms, choosing, kmeans, quality, serving, tables
+from benchmarks import algorithms, callers, choosing, kmeans, quality, segments, serving, tables
 from benchmarks.measure import print_table
 from core.kernels.pool import thread_count
 from core.warmup import warm_up
 
 JOBS = {
+    "profile": segments.profile_against_fit,
+    "callers": callers.overheads,
+    "choosing-1m": choosing.beside_the_fit,
     "restarts": kmeans.against_restarts,
     "fastest": kmeans.against_the_fastest,
     "lloyd": kmeans.lloyd_alone,

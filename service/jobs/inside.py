@@ -5,9 +5,10 @@ import multiprocessing
 import os
 import resource
 import signal
+import socket
 import threading
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from typing import IO
 
 import psutil
@@ -18,14 +19,14 @@ from core.warmup import warm_up
 from service import logs, metrics
 from service.errors import problem_of
 from service.jobs.attempts import run_attempt
-from service.jobs.messages import MOST_MESSAGE_BYTES, Order, Outcome, OutgrownError, receive, send
+from service.jobs.messages import MOST_MESSAGE_BYTES, Channel, Order, Outcome, OutgrownError
 from service.replies import Reply
 from service.settings import Settings
 from service.storage.jobs import Attempt
 from service.storage.store import Store
 
 
-def serve_orders(pipe: Connection, settings: Settings, niceness: int) -> None:
+def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     # A signal to the whole group asks the service to drain, which needs its workers.
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -38,10 +39,11 @@ def serve_orders(pipe: Connection, settings: Settings, niceness: int) -> None:
     store, memory = Store.of(settings, migrate=False), settings.memory_share
     warm_up()
     gc.freeze()
+    channel = Channel(end)
     with suppress(EOFError, ConnectionError):
-        send(pipe, Outcome())
+        channel.send(Outcome())
         while True:
-            _serve_one(pipe, store, memory)
+            _serve_one(channel, store, memory)
 
 
 def _end_with_parent() -> None:
@@ -50,35 +52,35 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _serve_one(pipe: Connection, store: Store, memory: int) -> None:
-    order, body = receive(pipe)
+def _serve_one(channel: Channel, store: Store, memory: int) -> None:
+    order, body = channel.receive()
     logs.request_id.set(order.request_id)
     _cap_growth(memory)
     reply = None
     try:
         with metrics.collecting() as assigned:
-            reply = _carry_out(order, body, pipe, store)
+            reply = _carry_out(order, body, channel, store)
         outcome = Outcome(reply and reply._replace(file=None), assigned=assigned)
     except OutgrownError as error:
         outcome = Outcome(needs=error.needs)
     except BaseException as error:  # A panic in polars is no `Exception`.
         outcome = Outcome(problem=problem_of(error))
-    send(pipe, outcome, reply.file if reply else None)
+    channel.send(outcome, reply.file if reply else None)
     for file in (body, reply.file if reply else None):
         if file:
             file.close()
 
 
 def _carry_out(
-    order: Order, body: IO[bytes] | None, pipe: Connection, store: Store
+    order: Order, body: IO[bytes] | None, channel: Channel, store: Store
 ) -> Reply | None:
     work, granted, _ = order
 
     def ask(needs: int) -> None:
         nonlocal granted
         if needs > granted:
-            send(pipe, needs)
-            if not receive(pipe)[0]:
+            channel.send(needs)
+            if not channel.receive()[0]:
                 raise OutgrownError(needs)
             granted = needs
 

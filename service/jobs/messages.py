@@ -1,8 +1,8 @@
 """What passes between a serving process and its workers. A large body goes as an open file."""
 
 import os
-from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle, send_handle
+import pickle
+import socket
 from typing import IO, Any, NamedTuple
 
 from service.errors import Problem
@@ -38,14 +38,38 @@ class OutgrownError(BaseException):
         self.needs = needs
 
 
-def send(pipe: Connection, message: Any, file: IO[bytes] | None = None) -> None:
-    if file:
-        file.flush()
-    pipe.send((message, file is not None))
-    if file:
-        send_handle(pipe, file.fileno(), os.getpid())
+Message = tuple[Any, IO[bytes] | None]
 
 
-def receive(pipe: Connection) -> tuple[Any, IO[bytes] | None]:
-    message, has_file = pipe.recv()
-    return message, os.fdopen(recv_handle(pipe), "rb") if has_file else None
+class Channel:
+    """One end of a socket. The two ends take turns, so it holds one message at a time."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self.end, self._received = end, bytearray()
+        self._handles: list[int] = []
+
+    def send(self, message: Any, file: IO[bytes] | None = None) -> None:
+        content = pickle.dumps(message)
+        content = len(content).to_bytes(8) + content
+        if file:
+            file.flush()
+            content = content[socket.send_fds(self.end, [content], [file.fileno()]) :]
+        if content:
+            self.end.sendall(content)
+
+    def read_some(self) -> Message | None:
+        """The message, once it is whole. An event loop must never wait for the rest."""
+        content, handles, _, _ = socket.recv_fds(self.end, 2 * MOST_MESSAGE_BYTES, 1)
+        if not content:
+            raise EOFError
+        self._received += content
+        self._handles += handles
+        if len(self._received) < 8 + int.from_bytes(self._received[:8]):
+            return None
+        message, self._received = pickle.loads(self._received[8:]), bytearray()
+        return message, os.fdopen(self._handles.pop(), "rb") if self._handles else None
+
+    def receive(self) -> Message:
+        while not (message := self.read_some()):
+            pass
+        return message

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
@@ -15,7 +16,7 @@ from service.errors import FailedError, RelayedError, out_of_memory
 from service.jobs.commands import Command
 from service.jobs.forking import PROCESSES
 from service.jobs.inside import serve_orders
-from service.jobs.messages import Order, Outcome, OutgrownError, receive, send
+from service.jobs.messages import Channel, Message, Order, Outcome, OutgrownError
 from service.replies import Reply
 from service.settings import Settings
 
@@ -40,24 +41,26 @@ class Worker:
     def __init__(self, settings: Settings, is_express: bool) -> None:
         self.is_express, self.ended = is_express, asyncio.Event()
         self._seconds, self._loop = settings.job_seconds, asyncio.get_running_loop()
-        self._inbox: asyncio.Queue[tuple[Any, IO[bytes] | None]] = asyncio.Queue()
-        self._pipe, self._far_end = PROCESSES.Pipe()
+        self._inbox: asyncio.Queue[Message] = asyncio.Queue()
+        near_end, self._far_end = socket.socketpair()
+        self._channel = Channel(near_end)
         # Large work yields the CPU to predictions and small calls.
-        arguments = (self._far_end, settings, 0 if is_express else 15)
+        arguments = (self._far_end, settings, 0 if is_express else 10)
         self._process = PROCESSES.Process(target=serve_orders, args=arguments, name="covey-worker")
 
     async def start(self) -> None:
         with self._far_end:
             await to_thread.run_sync(self._process.start)
-        self._loop.add_reader(self._pipe.fileno(), self._read)
+        self._loop.add_reader(self._channel.end.fileno(), self._read)
+        self._channel.end.setblocking(True)  # uvloop has just turned that off.
         await self._next_message()
 
     def kill(self) -> None:
         if self.ended.is_set():
             return
         self.ended.set()
-        self._loop.remove_reader(self._pipe.fileno())
-        self._pipe.close()
+        self._loop.remove_reader(self._channel.end.fileno())
+        self._channel.end.close()
         self._inbox.put_nowait((None, None))
         if self._process.pid:
             with suppress(ProcessLookupError):
@@ -95,15 +98,16 @@ class Worker:
 
     def _send(self, message: Any, file: IO[bytes] | None = None) -> None:
         with suppress(OSError):  # The next read tells of its end.
-            send(self._pipe, message, file)
+            self._channel.send(message, file)
 
     def _read(self) -> None:
         try:
-            self._inbox.put_nowait(receive(self._pipe))
+            if message := self._channel.read_some():
+                self._inbox.put_nowait(message)
         except (EOFError, OSError):
             self.kill()
 
-    async def _next_message(self) -> tuple[Any, IO[bytes] | None]:
+    async def _next_message(self) -> Message:
         message, file = await self._inbox.get()
         if message is not None:
             return message, file

@@ -48,6 +48,7 @@ def busy_worker(process):
             with suppress(psutil.Error, OSError):
                 if any(" (deleted)" in path for path in _open_paths(worker)):
                     return worker
+        return None
 
     return eventually(find)
 

@@ -1,7 +1,8 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
-import httpx
 import pytest
 
 from tests.service.jobs import (
@@ -92,15 +93,14 @@ def test_cancelling_ends_the_work_and_stores_nothing(server, client):
     assert (client.get(job).json()["status"], newest_model(client)) == ("cancelled", before)
 
 
-@pytest.mark.parametrize("headers", [{}, {"idempotency-key": "left"}], ids=["plain", "keyed"])
+@pytest.mark.parametrize("headers", [[], ["idempotency-key: left"]], ids=["plain", "keyed"])
 def test_the_work_ends_when_its_caller_leaves(server, client, headers):
-    with ThreadPoolExecutor() as callers:
-        url = client.base_url.join("/fit")
-        call = callers.submit(
-            httpx.post, url, params=ENDLESS, content=CLOUD, headers=headers, timeout=3
+    lines = [f"POST /fit?{urlencode(ENDLESS)} HTTP/1.1", "host: localhost", *headers]
+    with socket.create_connection((client.base_url.host, client.base_url.port)) as caller:
+        caller.sendall(
+            "\r\n".join([*lines, f"content-length: {len(CLOUD)}", "\r\n"]).encode() + CLOUD
         )
         worker = busy_worker(server.process)
-        assert isinstance(call.exception(), httpx.ReadTimeout)
     eventually(lambda: is_gone(worker), 10)
 
 

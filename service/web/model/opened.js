@@ -1,0 +1,117 @@
+// An open model, and what its tabs share: names, colours, and answers that are fetched once.
+
+import { call } from "../common/api.js";
+import { h, setStyle } from "../common/dom.js";
+import { fits, titleOf } from "../common/sources.js";
+
+export const NOISE = -1;
+const FIXED_AT_UPLOAD = ["encoding", "delimiter", "header", "sheet"];
+
+export const colourOf = (id) => ({ "--colour": `var(--cluster${id}, var(--faint))` });
+
+function once(fetch) {
+  let answer;
+  const forget = (error) => {
+    answer = undefined;
+    throw error;
+  };
+  return () => (answer ??= fetch().catch(forget));
+}
+
+function withoutBlanks(options) {
+  const isBlank = (value) => value === null || (typeof value === "object" && !Object.keys(value).length);
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => !isBlank(value)));
+}
+
+/** Tells of `rename` and `select`. */
+export class Opened extends EventTarget {
+  static async load(name, signal) {
+    const fit = fits.get(name);
+    const model = fit?.model ?? (await call("GET", `models/${encodeURIComponent(name)}`, { signal }));
+    // The fit's own answer serves once: names may change afterwards.
+    delete fit?.model;
+    return new Opened(model, fit, signal);
+  }
+
+  constructor(model, fit, signal) {
+    super();
+    Object.assign(this, { model, fit, signal });
+    this.path = `models/${model.model_id}`;
+    this.title = titleOf(model.model_id) ?? model.aliases[0];
+    this.hasRows = model.config.store_rows !== false;
+    this.canRefit = Boolean(fit) || this.hasRows;
+    this.selected = this.segments[0].id;
+    this.root = h("div.model.stack");
+  }
+
+  /** The clusters, and then the rows that are in none. */
+  get segments() {
+    const { clusters, n_noise: size, n_rows } = this.model;
+    return size ? [...clusters, { id: NOISE, name: "In no segment", size, share: size / n_rows }] : clusters;
+  }
+
+  segment(id) {
+    return this.segments.find((segment) => segment.id === id) ?? { id, name: "In no segment" };
+  }
+
+  get(part, query, accept) {
+    return call("GET", `${this.path}/${part}`, { query, accept, signal: this.signal });
+  }
+
+  profile = once(async () => {
+    const profile = await this.get("profile");
+    const groups = [...profile.clusters, ...(profile.noise ? [profile.noise] : [])];
+    setStyle(this.root, Object.fromEntries(groups.map(({ id, color }) => [`--cluster${id}`, color])));
+    return { ...profile, groups };
+  });
+
+  /** The table: the file if this tab has it, or else the rows that the model stored. */
+  source = once(async () => {
+    if (this.fit) return this.fit.source;
+    // Asking only for a list that this algorithm lacks gives the rows with nothing added.
+    const fields = this.model.algorithm === "gmm" ? "roles" : "probabilities";
+    const query = { fields, keep_columns: this.columnNames };
+    return { name: this.title, file: await this.get("assignments", query, "application/vnd.apache.parquet") };
+  });
+
+  get columnNames() {
+    return this.model.columns.map((column) => column.name);
+  }
+
+  /** The options that gave this model from its own file. */
+  get options() {
+    if (this.fit) return structuredClone(this.fit.options);
+    const config = structuredClone(this.model.config);
+    return withoutBlanks({ ...config, read: withoutBlanks(config.read) });
+  }
+
+  /** The same, to go with `source`. */
+  get refitOptions() {
+    const { options } = this;
+    if (!this.fit) FIXED_AT_UPLOAD.forEach((name) => delete options.read?.[name]);
+    return options;
+  }
+
+  /** A segment's colour and name. The name follows a rename. */
+  label(id) {
+    return h("span.segment", { style: colourOf(id) }, h("i.dot"), this.name(id));
+  }
+
+  name(id) {
+    return h("bdi", { "data-name-of": id }, this.segment(id).name);
+  }
+
+  select(id) {
+    this.selected = id;
+    this.dispatchEvent(new Event("select"));
+  }
+
+  /** Null brings back the name that Covey gave. */
+  async rename(id, name) {
+    this.model = await call("PATCH", this.path, { body: { names: { [id]: name } } });
+    for (const element of this.root.querySelectorAll("[data-name-of]")) {
+      element.textContent = this.segment(Number(element.dataset.nameOf)).name;
+    }
+    this.dispatchEvent(new Event("rename"));
+  }
+}

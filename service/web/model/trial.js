@@ -1,0 +1,107 @@
+// Try a new row: type its values, and see its segment with the reasons.
+
+import { call } from "../common/api.js";
+import { commandBox, predictCommand } from "../common/curl.js";
+import { card, field, fill, form, h, select } from "../common/dom.js";
+import { failure, later, warnings } from "../common/feedback.js";
+import { measure, percent } from "../common/format.js";
+import { colourOf, NOISE } from "./opened.js";
+import { statsOf } from "./traits.js";
+
+const NUMERIC = ["number", "latitude", "longitude"];
+const TYPING_PAUSE_MS = 250;
+
+/** A row to begin from: a segment's most typical member, or else its averages. */
+export function sampleRow({ model }, group) {
+  const member = group.typical[0]?.values ?? {};
+  const valueOf = ({ name, type }) => {
+    const { median, mean, mode } = statsOf(group, name);
+    const usual = mode ?? median ?? mean ?? null;
+    if (type === "date") return usual?.slice(0, 10) ?? null;
+    const own = Object.hasOwn(member, name) ? member[name] : null;
+    if (!NUMERIC.includes(type)) return own ?? usual;
+    return typeof own === "number" ? own : usual && Number(usual.toPrecision(6));
+  };
+  return Object.fromEntries(model.columns.filter(({ used }) => used).map((column) => [column.name, valueOf(column)]));
+}
+
+export function trialTab(opened) {
+  return later(async () => {
+    const { groups, columns } = await opened.profile();
+    const rank = ({ name }) => columns.findIndex((column) => column.name === name);
+    const used = opened.model.columns.filter((column) => column.used).sort((one, other) => rank(one) - rank(other));
+    const inputs = used.map((column, at) => inputFor(column, columns[rank(column)]?.overall, at));
+    const { result, place } = placer(opened, inputs);
+    const choices = groups.map(({ id }, at) => [at, opened.segment(id).name]);
+    const start = select(choices, groups.findIndex(({ id }) => id === opened.selected));
+    start.onchange = () => {
+      const row = sampleRow(opened, groups[start.value]);
+      for (const { name, write } of inputs) write(row[name]);
+      place();
+    };
+    start.onchange();
+    let timer;
+    const oninput = () => {
+      clearTimeout(timer);
+      timer = setTimeout(place, TYPING_PAUSE_MS);
+    };
+    return h("div.trial",
+      card("A new customer, or any other row", "Change a value, and the answer follows. An empty field counts as missing.",
+        form(".stack", place,
+          field("Start from a typical member of", start),
+          h("div.fields", { oninput }, inputs.map(({ element }) => element)),
+          h("button.button.primary", "Place this row"))),
+      result);
+  });
+}
+
+function inputFor({ name, type, min, max }, overall, at) {
+  const isNumber = NUMERIC.includes(type);
+  const levels = overall?.levels && h("datalist", { id: `levels-${at}` },
+    overall.levels.map(({ value }) => h("option", { value: String(value) })));
+  const input = ["text", "vector"].includes(type)
+    ? h("textarea", { rows: 3 })
+    : h("input", { type: isNumber ? "number" : type === "date" && "date", step: "any", list: levels?.id });
+  const range = type !== "category" && min !== null && `${measure(min, max - min)} to ${measure(max, max - min)}`;
+  return {
+    name,
+    element: [field(name, input, range), levels],
+    read: () => (input.value === "" ? null : isNumber ? Number(input.value) : input.value),
+    write: (value) => (input.value = Array.isArray(value) ? JSON.stringify(value) : (value ?? "")),
+  };
+}
+
+function placer(opened, inputs) {
+  const answer = h("div.stack", { role: "status" }, h("div.skeleton"));
+  const command = h("div");
+  let latest;
+  const place = async () => {
+    const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
+    const body = (latest = { model_id: opened.model.model_id, explain: true, data: [row] });
+    fill(command, commandBox("Predict with curl", predictCommand(body)));
+    const shown = await call("POST", "predict", { body }).then((found) => verdict(opened, found), failure);
+    if (body === latest) fill(answer, shown);
+  };
+  const result = h("section.card.stack.placed", { "aria-label": "Where the row belongs" },
+    answer, h("details", h("summary", "The same with curl"), command));
+  return { result, place };
+}
+
+function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], reasons: [reason], warnings: notices }) {
+  const hasRival = typeof reason?.next === "number";
+  return h("div.stack", { style: colourOf(id) },
+    h("header", h("h3", "This row belongs to"), h("h2", opened.label(id))),
+    id !== NOISE && sure !== null && h("div.sureness",
+      h("span", "Confidence"), h("span.meter", { style: { "--share": sure } }), h("strong", percent(sure))),
+    far && id !== NOISE && h("p.notice", "It lies further out than nearly all of this segment's members."),
+    reason && h("p", reason.text),
+    reason?.columns.length > 0 && h("table.reasons",
+      h("thead", h("tr", ["Column", "This row", "Its segment", hasRival && "Next best"].map((title) => title && h("th", title)))),
+      h("tbody", reason.columns.map(({ column, value, center, next_center, share }) => h("tr",
+        h("th", { scope: "row" }, column, h("span.meter", { style: { "--share": share } })),
+        [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", h("div.cell", brief(one)))))))),
+    hasRival && h("p.muted", "Next best: ", opened.label(reason.next)),
+    warnings(notices, true));
+}
+
+const brief = (value) => (Array.isArray(value) ? value.slice(0, 4).map(brief).join(", ") : measure(value));

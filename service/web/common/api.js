@@ -47,12 +47,13 @@ async function problemIn(blob) {
 }
 
 // XMLHttpRequest, because fetch does not tell how much of a file has been sent.
-function exchange(method, path, key, { query, body, accept, signal, report }) {
+function exchange(method, path, key, { query, body, accept, prefer, signal, report }) {
   signal?.throwIfAborted();
   const request = new XMLHttpRequest();
   request.open(method, address(path, query));
   request.responseType = "blob";
   request.setRequestHeader("Accept", accept ?? "application/json");
+  if (prefer) request.setRequestHeader("Prefer", prefer);
   if (key) request.setRequestHeader("Authorization", `Bearer ${key}`);
   const isJson = body?.constructor === Object;
   if (isJson) request.setRequestHeader("Content-Type", "application/json");
@@ -71,8 +72,21 @@ function exchange(method, path, key, { query, body, accept, signal, report }) {
   });
 }
 
-/** Deletes what the page stored for its own needs, even while the tab closes. */
+const borrowed = new Set();
+addEventListener("pagehide", () => borrowed.forEach(discard));
+
+/** Deletes what is at `path` once `use` ends, or when the tab closes first. */
+export async function borrowing(path, use) {
+  borrowed.add(path);
+  try {
+    return await use();
+  } finally {
+    await discard(path);
+  }
+}
+
 export function discard(path) {
+  borrowed.delete(path);
   const headers = currentKey() ? { Authorization: `Bearer ${currentKey()}` } : {};
   return fetch(address(path), { method: "DELETE", headers, keepalive: true }).catch(() => {});
 }

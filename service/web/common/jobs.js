@@ -1,27 +1,33 @@
 // Long calls, as jobs that report their progress and can be cancelled.
 
-import { call, discard, Problem } from "./api.js";
+import { borrowing, call, Problem } from "./api.js";
 
-const FIRST_PAUSE_MS = 30;
-const LONGEST_PAUSE_MS = 400;
+const PAUSE_MS = 200;
+// Quick work then takes one round trip, and only slow work becomes a job.
+const PREFER = "respond-async, wait=1";
+
+const pathOf = (job) => `jobs/${job.job_id}`;
 const isLive = (job) => ["queued", "running"].includes(job.status);
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 
-/** The job's result. `undo` gets a result that came too late for a cancellation to stop it. */
-export async function runJob(path, body, { signal, report }, undo) {
-  const { job_id } = await call("POST", path, { query: { async: true }, body, signal, report });
-  const jobPath = `jobs/${job_id}`;
-  let job = await call("GET", jobPath);
-  for (let ms = FIRST_PAUSE_MS; isLive(job) && !signal.aborted; ms *= 1.25) {
+/** The call's result. `undo` gets a result that came too late for a cancellation to stop it. */
+export async function runJob(path, body, watch, undo) {
+  const answer = await call("POST", path, { body, prefer: PREFER, ...watch });
+  // Deleting a job cancels it if it is live, and forgets it otherwise.
+  const result = answer.job_id ? await borrowing(pathOf(answer), () => follow(answer, watch)) : answer;
+  if (watch.signal.aborted) await undo?.(result);
+  watch.signal.throwIfAborted();
+  return result;
+}
+
+async function follow(job, { signal, report }) {
+  do {
     if (job.status === "queued") report("waiting for a free worker");
     else report(job.stage ?? "working", job.progress);
-    await pause(Math.min(ms, LONGEST_PAUSE_MS));
-    job = await call("GET", jobPath);
-  }
-  // This cancels a live job, and forgets an ended one.
-  discard(jobPath);
-  if (signal.aborted && job.status === "succeeded") await undo?.(job.result);
-  signal.throwIfAborted();
+    await pause();
+    job = await call("GET", pathOf(job));
+  } while (isLive(job) && !signal.aborted);
   if (job.status === "succeeded") return job.result;
+  signal.throwIfAborted();
   throw new Problem(job.error ?? { status: 409, detail: "The job was cancelled on the server." });
 }

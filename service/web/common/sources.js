@@ -1,7 +1,8 @@
 // Where a model's table came from. A file stays in the browser and is sent with each call, so
-// that no dataset is left on the server.
+// that no dataset is left on the server. A source is `{ name, file }`, with the example's `url`,
+// or with `rfm` where the file's order lines are summed up into customers.
 
-import { call, discard } from "./api.js";
+import { borrowing, call, discard } from "./api.js";
 import { runJob } from "./jobs.js";
 
 const TITLES = "covey-titles";
@@ -17,24 +18,39 @@ export async function exampleSource() {
   return { name: "Example customers", url, file: await call("GET", url, { accept: "text/csv" }) };
 }
 
-export function tableForm({ file }, options) {
+function tableForm({ file }, options) {
   const body = new FormData();
   body.append("config", JSON.stringify(options));
   body.append("file", file, "table");
   return body;
 }
 
-/** How the service reads the table, and what it makes of each column. */
-export async function survey(source, read, watch) {
-  const dataset = await call("POST", "datasets", { body: tableForm(source, { read }), ...watch });
-  await discard(`datasets/${dataset.dataset_id}`);
-  watch.signal.throwIfAborted();
-  return dataset;
+async function borrowDataset(path, body, watch, use) {
+  const dataset = await call("POST", path, { body, ...watch });
+  return borrowing(`datasets/${dataset.dataset_id}`, () => {
+    watch.signal.throwIfAborted();
+    return use(dataset);
+  });
 }
+
+function withDataset(source, read, watch, use) {
+  const sumUp = ({ dataset_id }) => borrowDataset(`datasets/${dataset_id}/rfm`, source.rfm, watch, use);
+  return borrowDataset("datasets", tableForm(source, { read }), watch, source.rfm ? sumUp : use);
+}
+
+/** `send` gets the body of a request that holds the table and the options. */
+export function withTable(source, options, watch, send) {
+  if (!source.rfm) return send(tableForm(source, options));
+  const { read, ...rest } = options;
+  return withDataset(source, read, watch, ({ dataset_id }) => send({ ...rest, dataset_id }));
+}
+
+/** How the service reads the table, and what it makes of each column. */
+export const survey = (source, read, watch) => withDataset(source, read, watch, (dataset) => dataset);
 
 export async function fit(source, options, watch) {
   const undo = ({ model_id }) => discard(`models/${model_id}`);
-  const model = await runJob("fit", tableForm(source, options), watch, undo);
+  const model = await withTable(source, options, watch, (body) => runJob("fit", body, watch, undo));
   fits.set(model.model_id, { source, options: structuredClone(options), model });
   if (source.name) keepTitles([...titles(), [model.model_id, source.name]]);
   return model;

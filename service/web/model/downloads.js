@@ -3,7 +3,7 @@
 import { call } from "../common/api.js";
 import { saveAs } from "../common/dom.js";
 import { withProgress } from "../common/feedback.js";
-import { tableForm } from "../common/sources.js";
+import { withTable } from "../common/sources.js";
 
 // Without it, Excel reads UTF-8 in the computer's own encoding.
 const BYTE_ORDER_MARK = "\ufeff";
@@ -14,7 +14,7 @@ export function fileName({ title, model }, ending) {
 
 export function downloadTable(opened) {
   return withProgress("Labelling the table", async (watch) => {
-    const csv = await labelled(opened, { accept: "text/csv", ...watch });
+    const csv = await labelled(opened, watch);
     watch.signal.throwIfAborted();
     saveAs(fileName(opened, "segments.csv"), new Blob([BYTE_ORDER_MARK, csv], { type: csv.type }));
   });
@@ -25,11 +25,12 @@ export function labelledQuery({ columnNames }) {
 }
 
 /** A model that kept no rows labels the file that this tab still has. */
-function labelled(opened, how) {
+function labelled(opened, watch) {
+  const how = { accept: "text/csv", ...watch };
   const query = labelledQuery(opened);
   if (opened.hasRows) return call("GET", `${opened.path}/assignments`, { query, ...how });
   const options = { ...query, model_id: opened.model.model_id, read: opened.options.read };
-  return call("POST", "predict", { body: tableForm(opened.fit.source, options), ...how });
+  return withTable(opened.fit.source, options, watch, (body) => call("POST", "predict", { body, ...how }));
 }
 
 export function downloadReport(opened) {

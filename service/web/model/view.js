@@ -35,7 +35,7 @@ function headline(opened) {
       h("h1", counted(k, "segment"), opened.title && h("span.muted", ` in ${opened.title}`)),
       h("p.muted", facts.filter(Boolean).join(" · "))),
     h("div.row.actions",
-      opened.canRefit && button("Change columns", () => adjust(opened)),
+      opened.canRefit && button("Adjust", () => adjust(opened)),
       button("Report", () => downloadReport(opened), ".download"),
       opened.canRefit && button("Labelled table", () => downloadTable(opened), ".primary.download")));
 }

@@ -4,7 +4,7 @@ import { button, card, field, form, h } from "../common/dom.js";
 import { later, progressBar, prose, withProgress } from "../common/feedback.js";
 import { algorithmName, counted, takesK } from "../common/format.js";
 import { runJob } from "../common/jobs.js";
-import { tableForm } from "../common/sources.js";
+import { withTable } from "../common/sources.js";
 import { runFit } from "../start/setup.js";
 import { chartCards } from "./charts.js";
 
@@ -46,7 +46,8 @@ function byNumber(opened) {
 
 async function compareNumbers(opened, report) {
   const options = { ...opened.refitOptions, algorithm: opened.model.algorithm, k: "auto" };
-  return runJob("select-k", tableForm(await opened.source(), options), { signal: opened.signal, report });
+  const watch = { signal: opened.signal, report };
+  return withTable(await opened.source(), options, watch, (body) => runJob("select-k", body, watch));
 }
 
 function advice(opened, { recommended_k: best, structure, reason, alternatives, scores }) {

@@ -1,11 +1,12 @@
 // The step before a run: check how the table was read, and choose what to group by.
 
 import { commandBox, fitCommand } from "../common/curl.js";
-import { fill, form, go, h } from "../common/dom.js";
+import { button, fill, form, go, h } from "../common/dom.js";
 import { failure, warnings, withProgress } from "../common/feedback.js";
 import { counted } from "../common/format.js";
 import { fit, survey } from "../common/sources.js";
 import { columnsCard } from "./columns.js";
+import { ordersPanel } from "./orders.js";
 import { readingPanel } from "./reading.js";
 import { settingsFields } from "./settings.js";
 
@@ -25,7 +26,7 @@ export function openTable(getSource, read = {}) {
       openDraft({ source, options, table: await survey(source, read, watch) });
     } catch (error) {
       // Another encoding or header line may cure these, so the reading options are shown.
-      if (![400, 422].includes(error.status)) throw error;
+      if (source.rfm || ![400, 422].includes(error.status)) throw error;
       openDraft({ source, options, error });
     }
   });
@@ -45,10 +46,16 @@ export function setupView() {
     return h("section.narrow.stack", title, failure(error), reading, another);
   }
   const { panel, refresh } = runPanel(draft);
+  const sumUp = (rfm) => openTable(() => ({ ...source, rfm }), options.read);
+  const orders = !source.rfm && ordersPanel(table.columns, sumUp);
+  const parts = [columnsCard(table, options, refresh), !source.rfm && reading];
+  const facts = h("p.muted",
+    `${counted(table.n_rows, source.rfm ? "customer" : "row")} · ${counted(table.columns.length, "column")} `,
+    source.rfm && button("Back to the orders", () => sumUp(undefined), ".small"));
   return h("div.stack",
-    h("header", title, h("p.muted", `${counted(table.n_rows, "row")} · ${counted(table.columns.length, "column")}`)),
+    h("header", title, facts),
     h("div.setup",
-      h("div.stack", warnings(table.warnings, true), columnsCard(table, options, refresh), reading),
+      h("div.stack", warnings(table.warnings, true), orders?.open ? [orders, parts] : [parts, orders]),
       panel));
 }
 

@@ -14,6 +14,8 @@ export const ALGORITHMS = {
   subspace_kmeans: "Subspace k-means",
 };
 
+export const NUMERIC = ["number", "latitude", "longitude"];
+
 export const algorithmName = (algorithm) => ALGORITHMS[algorithm] ?? algorithm;
 export const takesK = (algorithm) => !["dbscan", "hdbscan"].includes(algorithm);
 export const whole = (count) => count.toLocaleString("en");
@@ -24,7 +26,9 @@ export function percent(share) {
   if (share > 0 && share < 0.001) return "<0.1%";
   if (share < 1 && share > 0.999) return ">99.9%";
   const nearAnEnd = share < 0.01 || share > 0.99;
-  return `${Number((100 * share).toFixed(nearAnEnd ? 1 : 0))}%`;
+  // Halves go to the even side, as in the service's own sentences.
+  const digits = { maximumFractionDigits: nearAnEnd ? 1 : 0, roundingMode: "halfEven" };
+  return `${(100 * share).toLocaleString("en", digits)}%`;
 }
 
 /** A measure, with as many decimals as tell values apart within its column's `spread`. */
@@ -43,6 +47,17 @@ export function measure(value, spread) {
 export function cell(value) {
   if (value === null || value === undefined || value === "") return "–";
   return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+/** Any value in a few words: of a list, such as a text's terms, only the start. */
+export function brief(value) {
+  if (Array.isArray(value)) return value.slice(0, 4).map(brief).join(", ");
+  return value === null ? "missing" : shortened(measure(value), 120);
+}
+
+function shortened(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 }
 
 export function moment(iso) {

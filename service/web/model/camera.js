@@ -20,8 +20,8 @@ export function boundsOf(points) {
 }
 
 export class Camera {
-  yaw = -0.5;
-  pitch = 0.35;
+  yaw = -0.35;
+  pitch = 0.25;
   zoom = 1;
   /** 1 in three dimensions, 0 when flat, and between them while the view changes. */
   depth = 1;
@@ -42,14 +42,14 @@ export class Camera {
     const [sinPitch, cosPitch] = [Math.sin(this.pitch * depth), Math.cos(this.pitch * depth)];
     // Room for the box at any turn, so that it keeps its size as it goes round.
     const across = wide + depth * (Math.hypot(wide, deep) - wide);
-    const upright = tall * cosPitch + across * Math.abs(sinPitch) * 0.8;
-    const scale = this.zoom * Math.min((0.45 * width) / across, (0.42 * height) / upright);
+    const upright = tall * cosPitch + across * Math.abs(sinPitch) * 0.9;
+    const scale = this.zoom * Math.min((0.45 * width) / across, (0.44 * height) / upright);
     return ([x, y, z]) => {
       const forward = z * cosYaw - x * sinYaw;
       const nearness = EYE_DISTANCE / (EYE_DISTANCE - depth * (y * sinPitch + forward * cosPitch));
       return [
         width / 2 + scale * nearness * (x * cosYaw + z * sinYaw),
-        height / 2 - scale * nearness * (y * cosPitch - forward * sinPitch),
+        height * (0.5 - 0.03 * depth) - scale * nearness * (y * cosPitch - forward * sinPitch),
         nearness,
       ];
     };

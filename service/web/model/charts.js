@@ -1,57 +1,92 @@
-// The service's own charts, each fetched when it scrolls into view.
+// The service's own charts.
 
-import { button, fill, h, saveAs } from "../common/dom.js";
+import { button, chooseByArrows, field, fill, h, markChosen, saveAs, select } from "../common/dom.js";
 import { later, showError } from "../common/feedback.js";
+import { NUMERIC } from "../common/format.js";
 import { fileName } from "./downloads.js";
 
 const CHARTS = {
-  profile: "Profile heat map",
   scatter: "Scatter",
-  sizes: "Sizes",
-  separation: "Columns that separate",
+  profile: "Profile heat map",
   distribution: "Distributions",
+  separation: "What separates them",
+  sizes: "Sizes",
   map: "Places",
   dendrogram: "Dendrogram",
   silhouette: "Silhouette",
   elbow: "Elbow",
-  "k-curves": "Scores by number of segments",
-  "k-distance": "Distance to neighbours",
+  "k-curves": "Scores for each k",
+  "k-distance": "k-distance",
 };
+const ROOM_FOR_LABELS = 240;
 
-export const chartsTab = (opened) => chartCards(opened, Object.keys(CHARTS));
+export function chartsTab(opened) {
+  return later(async () => {
+    const { plots, columns } = await opened.profile();
+    const shown = h("section.card.stack");
+    const option = (kind) => h("button", {
+      role: "option",
+      onclick: ({ target }) => {
+        markChosen(list, target);
+        fill(shown, chartWithControls(opened, kind, columns));
+      },
+    }, CHARTS[kind]);
+    const kinds = Object.keys(CHARTS).filter((kind) => plots.includes(kind));
+    const list = chooseByArrows(h("div.kinds", { role: "listbox", "aria-label": "Charts" }, kinds.map(option)));
+    list.firstChild.click();
+    return h("div.gallery", list, shown);
+  });
+}
 
-/** Those of `kinds` that this model can draw. */
+/** Those of `kinds` that this model can draw, side by side. */
 export function chartCards(opened, kinds) {
   return later(async () => {
     const { plots } = await opened.profile();
-    return h("div.charts", kinds.filter((kind) => plots.includes(kind)).map((kind) => chartCard(opened, kind)));
+    const cards = kinds.filter((kind) => plots.includes(kind)).map((kind) => h("div.card", chart(opened, kind, {})));
+    return h("div.charts", cards);
   });
 }
 
-function chartCard(opened, kind) {
-  const frame = h("div.picture", h("div.skeleton"));
-  const draw = () => fill(frame, later(() => picture(opened, kind, frame.clientWidth)));
-  const watcher = new IntersectionObserver((entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    watcher.disconnect();
-    draw();
-  });
-  watcher.observe(frame);
-  opened.addEventListener("rename", () => watcher.observe(frame));
-  const save = (format) => async () => {
-    saveAs(fileName(opened, `${kind}.${format}`), await opened.get(`plots/${kind}`, { format }, "image/*"));
-  };
-  const saving = ["png", "svg"].map((format) =>
-    button(format.toUpperCase(), () => save(format)().catch(showError), ".small.quiet.download", {
-      "aria-label": `Download ${CHARTS[kind]} as ${format.toUpperCase()}`,
-    }));
-  return h("section.card.stack", h("header.row.spread", h("h2", CHARTS[kind]), h("div.row", saving)), frame);
+function chartWithControls(opened, kind, columns) {
+  const frame = h("div");
+  const { fields, query } = CONTROLS[kind]?.(columns) ?? { query: () => ({}) };
+  const draw = () => fill(frame, chart(opened, kind, query()));
+  const save = (format) => opened.get(`plots/${kind}`, { ...query(), format }, "image/*")
+    .then((file) => saveAs(fileName(opened, `${kind}.${format}`), file), showError);
+  const saving = ["png", "svg"].map((format) => button(format.toUpperCase(), () => save(format), ".small.download"));
+  draw();
+  return [h("header.row.spread", h("div.row", { onchange: draw }, fields), h("div.row", saving)), frame];
 }
+
+const named = (columns, types) => columns.filter(({ type }) => types.includes(type)).map(({ name }) => [name, name]);
+
+const CONTROLS = {
+  scatter(columns) {
+    const numbers = named(columns, NUMERIC);
+    const own = numbers.length > 1 ? [["own", "Two columns"]] : [];
+    const layout = select([["pca", "Main directions (PCA)"], ...own, ["umap", "Neighbourhoods (UMAP)"]]);
+    const axes = [0, 1].map((at) => select(numbers, numbers[at]?.[0]));
+    const pair = h("div.row", { hidden: true }, field("Across", axes[0]), field("Up", axes[1]));
+    layout.onchange = () => (pair.hidden = layout.value !== "own");
+    return {
+      fields: [field("Axes", layout), pair],
+      query: () => (pair.hidden ? { method: layout.value } : { columns: axes.map((axis) => axis.value) }),
+    };
+  },
+  distribution(columns) {
+    const column = select([["", "Those that separate most"], ...named(columns, [...NUMERIC, "category", "date"])]);
+    return { fields: field("Column", column), query: () => ({ columns: column.value || null }) };
+  },
+};
 
 // As an image, an SVG can run nothing and fetch nothing.
-async function picture(opened, kind, room) {
-  const width = Math.round(Math.min(Math.max(room - 160, 320), 900));
-  const src = URL.createObjectURL(await opened.get(`plots/${kind}`, { format: "svg", width }, "image/*"));
-  opened.signal.addEventListener("abort", () => URL.revokeObjectURL(src));
-  return h("img", { src, alt: `Chart: ${CHARTS[kind]}` });
+function chart(opened, kind, query) {
+  const box = later(async () => {
+    await new Promise(requestAnimationFrame);
+    const width = Math.round(Math.min(Math.max(box.clientWidth - ROOM_FOR_LABELS, 260), 680));
+    const src = URL.createObjectURL(await opened.get(`plots/${kind}`, { ...query, format: "svg", width }, "image/*"));
+    opened.signal.addEventListener("abort", () => URL.revokeObjectURL(src));
+    return h("img.picture", { src, alt: `Chart: ${CHARTS[kind]}` });
+  });
+  return box;
 }

@@ -1,13 +1,12 @@
 // Paints the rows on a canvas, and repaints only while something moves in view.
 
 import { boundsOf, Camera } from "./camera.js";
+import { paintMarks } from "./marks.js";
 
 const RADIANS_PER_MS = 0.00018;
 const FLATTENING_MS = 350;
 const REACH_PIXELS = 14;
 const GRID_LINES = 6;
-const LONGEST_LABEL = 26;
-const MOST_LABELS = 12;
 
 export class Cloud {
   flat = false;
@@ -87,7 +86,8 @@ export class Cloud {
     const project = this.#camera.projector(width, height, this.half);
     this.#paintFloor(pen, project);
     this.#paintPoints(pen, project);
-    this.#paintNames(pen, project, width);
+    const marks = this.centres.map(({ id, point }) => ({ id, place: project(point), colour: this.colours.get(id) }));
+    paintMarks(pen, marks, this.opened, width);
   }
 
   #paintFloor(pen, project) {
@@ -108,51 +108,16 @@ export class Cloud {
 
   #paintPoints(pen, project) {
     const places = (this.#places = this.points.map(project));
-    const radius = Math.min(6, Math.max(1.8, 16 / places.length ** 0.27));
+    const radius = Math.min(6, Math.max(1.6, (15 * Math.min(1, this.canvas.clientWidth / 480)) / places.length ** 0.26));
     this.order.sort((one, other) => places[one][2] - places[other][2]);
     for (const at of this.order) {
       const [x, y, nearness] = places[at];
       const chosen = this.labels[at] === this.opened.selected;
-      pen.globalAlpha = chosen ? 0.95 : 0.5;
+      pen.globalAlpha = chosen ? 0.95 : 0.55;
       pen.fillStyle = this.colours.get(this.labels[at]);
       pen.beginPath();
       pen.arc(x, y, radius * nearness * (chosen ? 1.1 : 0.9), 0, 2 * Math.PI);
       pen.fill();
     }
   }
-
-  /** The chosen segment's name, then as many others as fit without overlapping. */
-  #paintNames(pen, project, width) {
-    const { opened } = this;
-    const chosen = this.centres.filter(({ id }) => id === opened.selected);
-    const others = this.centres.filter(({ id }) => id !== opened.selected).slice(0, MOST_LABELS);
-    const taken = [];
-    Object.assign(pen, { font: `600 12px ${getComputedStyle(this.canvas).fontFamily}`, textBaseline: "middle" });
-    for (const { id, point } of [...chosen, ...others]) {
-      const letters = [...opened.segment(id).name];
-      const text = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : letters.join("");
-      const [x, y] = project(point);
-      const size = pen.measureText(text).width + 16;
-      const box = { left: Math.max(2, Math.min(x - size / 2, width - size - 2)), top: y - 40, size };
-      const overlaps = (other) =>
-        Math.abs(other.top - box.top) < 24 && box.left < other.left + other.size && other.left < box.left + size;
-      if (taken.some(overlaps)) continue;
-      taken.push(box);
-      paintName(pen, text, box, [x, y], this.colours.get(id), id === opened.selected);
-    }
-  }
-}
-
-function paintName(pen, text, { left, top, size }, [x, y], colour, chosen) {
-  const [paper, ink] = chosen ? ["#14213d", "#fff"] : ["#fff", "#14213d"];
-  Object.assign(pen, { globalAlpha: 0.94, fillStyle: paper, strokeStyle: chosen ? paper : colour, lineWidth: 1.25 });
-  pen.beginPath();
-  pen.roundRect(left, top, size, 22, 11);
-  pen.moveTo(x, top + 22);
-  pen.lineTo(x, y - 3);
-  pen.moveTo(x + 3, y);
-  pen.arc(x, y, 3, 0, 2 * Math.PI);
-  pen.fill();
-  pen.stroke();
-  Object.assign(pen, { globalAlpha: 1, fillStyle: ink }).fillText(text, left + 8, top + 11.5);
 }

@@ -16,7 +16,6 @@ export function segmentDetail(opened, id) {
     const group = profile.groups.find((other) => other.id === id);
     summary.textContent = `${counted(size, "row")} · ${group.summary}`;
     return h("div.sections", { style: colourOf(id) },
-      group.highlights.length > 0 && h("ul.highlights", group.highlights.map((line) => h("li", line))),
       rule(group.rule),
       traits(profile, group),
       members("Typical members", group.typical, profile.columns),
@@ -63,7 +62,7 @@ function rule(found) {
   if (!found) return null;
   return h("section.rule",
     h("h3", "Rule of thumb"),
-    h("p.text", found.text),
+    h("p.text", found.text.split(/( and )/).map((part, at) => (at % 2 ? part : h("b", part)))),
     h("p.muted",
       "It finds ", h("strong", percent(found.coverage)), " of this segment, and ",
       h("strong", percent(found.precision)), " of the rows that it finds belong here."));

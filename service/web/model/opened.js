@@ -92,9 +92,9 @@ export class Opened extends EventTarget {
     return options;
   }
 
-  /** A segment's colour and name. The name follows a rename. */
+  /** A segment's number, colour and name, as the charts have them. The name follows a rename. */
   label(id) {
-    return h("span.segment", { style: colourOf(id) }, h("i.dot"), this.name(id));
+    return h("span.segment", { style: colourOf(id) }, h("i.badge", { "data-id": id === NOISE ? "–" : id }), this.name(id));
   }
 
   name(id) {

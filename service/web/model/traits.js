@@ -3,11 +3,15 @@
 import { firstFew, h } from "../common/dom.js";
 import { cell, measure, percent } from "../common/format.js";
 
+const CLEAR_GAP = 0.25;
+
 const position = (value) => (typeof value === "string" ? Date.parse(value) : value);
 const usualShare = ({ share, lift }) => (lift ? share / lift : share);
 const excess = (level) => level.share - usualShare(level);
+const gapOf = (level) => excess(level) / Math.sqrt(Math.max(usualShare(level) * (1 - usualShare(level)), 0.05));
 
 export const statsOf = (group, name) => (Object.hasOwn(group.columns, name) ? group.columns[name] : {});
+export const columnName = ({ name, used }) => [name, !used && h("small", "not used to group")];
 export const spreadOf = ({ overall }) => overall.q3 - overall.q1 || overall.max - overall.min;
 
 /** The levels that are commoner in the segment than in the table, the most telling first. */
@@ -19,8 +23,7 @@ export function tellingLevels(levels) {
 /** In standard deviations of the table, so that numbers and categories rank together. */
 export function oddness({ difference, levels, terms }) {
   if (!(levels ?? terms)?.length) return Math.abs(difference ?? 0);
-  const gap = (level) => excess(level) / Math.sqrt(Math.max(usualShare(level) * (1 - usualShare(level)), 0.05));
-  return Math.max(...(levels ?? terms).map(gap));
+  return Math.max(...(levels ?? terms).map(gapOf));
 }
 
 export function traits({ columns, groups, rows_stored }, group) {
@@ -30,7 +33,7 @@ export function traits({ columns, groups, rows_stored }, group) {
     .sort((one, other) => oddness(other.stats) - oddness(one.stats));
   if (!ranked.length) return null;
   const row = ({ column, stats }) => h("li",
-    h("span.column", column.name, !column.used && h("small", "not used to group")),
+    h("span.column", columnName(column)),
     comparison(column, stats, groups));
   return h("section.stack",
     h("div.row.spread",
@@ -50,12 +53,12 @@ function comparison(column, stats, groups) {
   const title = "q1" in stats && `Median ${shown(stats.median)}, middle half ${shown(stats.q1)} to ${shown(stats.q3)}`;
   return [
     h("div.range", { title, role: title && "img" }, band(".own", stats, scale), band(".all", column.overall, scale)),
-    versus(shown(stats.mean), shown(column.overall.mean)),
+    versus(shown(stats.mean), shown(column.overall.mean), stats.difference),
   ];
 }
 
 /** One scale for every segment. It spans their quartiles, since extremes would flatten them. */
-function scaleOf({ name, overall }, groups) {
+export function scaleOf({ name, overall }, groups) {
   const marks = [overall, ...groups.map((group) => statsOf(group, name))]
     .flatMap(({ q1, q3, mean }) => [q1, q3, mean].map(position))
     .filter(Number.isFinite);
@@ -63,20 +66,21 @@ function scaleOf({ name, overall }, groups) {
   return (value) => (high > low ? (position(value) - low) / (high - low) : 0.5);
 }
 
-function band(look, { mean, q1 = mean, q3 = mean }, scale) {
+export function band(look, { mean, q1 = mean, q3 = mean }, scale) {
   if (mean === undefined) return null;
   return h(`span.band${look}`, { style: { "--from": scale(q1), "--to": scale(q3), "--at": scale(mean) } });
 }
 
-function versus(own, usual) {
-  return h("span.versus", h("strong", own), h("span.muted", ` vs ${usual}`));
+function versus(own, usual, gap) {
+  const direction = Math.abs(gap) >= CLEAR_GAP ? (gap > 0 ? ".up" : ".down") : "";
+  return h(`span.versus${direction}`, h("strong", own), h("span.muted", ` vs ${usual}`));
 }
 
 function level(found) {
   const bar = (look, share) => h(`span.meter${look}`, { style: { "--share": share } });
   return [
     h("div.level", h("span", cell(found.value)), h("div", bar(".own", found.share), bar(".all", usualShare(found)))),
-    versus(percent(found.share), percent(usualShare(found))),
+    versus(percent(found.share), percent(usualShare(found)), gapOf(found)),
   ];
 }
 

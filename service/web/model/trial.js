@@ -4,11 +4,10 @@ import { call } from "../common/api.js";
 import { commandBox, predictCommand } from "../common/curl.js";
 import { card, field, fill, form, h, select } from "../common/dom.js";
 import { failure, later, warnings } from "../common/feedback.js";
-import { measure, percent } from "../common/format.js";
+import { brief, measure, NUMERIC, percent } from "../common/format.js";
 import { colourOf, NOISE } from "./opened.js";
 import { statsOf } from "./traits.js";
 
-const NUMERIC = ["number", "latitude", "longitude"];
 const TYPING_PAUSE_MS = 250;
 
 /** A row to begin from: a segment's most typical member, or else its averages. */
@@ -31,7 +30,7 @@ export function trialTab(opened) {
     const rank = ({ name }) => columns.findIndex((column) => column.name === name);
     const used = opened.model.columns.filter((column) => column.used).sort((one, other) => rank(one) - rank(other));
     const inputs = used.map((column, at) => inputFor(column, columns[rank(column)]?.overall, at));
-    const { result, place } = placer(opened, inputs);
+    const { result, glance, place } = placer(opened, inputs);
     const choices = groups.map(({ id }, at) => [at, opened.segment(id).name]);
     const start = select(choices, groups.findIndex(({ id }) => id === opened.selected));
     start.onchange = () => {
@@ -50,22 +49,29 @@ export function trialTab(opened) {
         form(".stack", place,
           field("Start from a typical member of", start),
           h("div.fields", { oninput }, inputs.map(({ element }) => element)),
-          h("button.button.primary", "Place this row"))),
+          h("button.button.primary", "Place this row")),
+        glance),
       result);
   });
 }
 
-function inputFor({ name, type, min, max }, overall, at) {
+function control({ type, distinct }, levels = [], listId) {
+  if (["text", "vector"].includes(type)) return [h("textarea", { rows: 3 })];
+  if (type !== "category") return [h("input", { type: type === "date" ? "date" : "number", step: "any" })];
+  const values = levels.map(({ value }) => String(value));
+  if (values.length === distinct) return [select(["", ...values].map((value) => [value, value]))];
+  const common = h("datalist", { id: listId }, values.map((value) => h("option", { value })));
+  return [h("input", { list: listId }), common];
+}
+
+function inputFor(column, overall, at) {
+  const { name, type, min, max } = column;
   const isNumber = NUMERIC.includes(type);
-  const levels = overall?.levels && h("datalist", { id: `levels-${at}` },
-    overall.levels.map(({ value }) => h("option", { value: String(value) })));
-  const input = ["text", "vector"].includes(type)
-    ? h("textarea", { rows: 3 })
-    : h("input", { type: isNumber ? "number" : type === "date" && "date", step: "any", list: levels?.id });
+  const [input, suggestions] = control(column, overall?.levels, `levels-${at}`);
   const range = type !== "category" && min !== null && `${measure(min, max - min)} to ${measure(max, max - min)}`;
   return {
     name,
-    element: [field(name, input, range), levels],
+    element: [field(name, input, range), suggestions],
     read: () => (input.value === "" ? null : isNumber ? Number(input.value) : input.value),
     write: (value) => (input.value = Array.isArray(value) ? JSON.stringify(value) : (value ?? "")),
   };
@@ -74,17 +80,21 @@ function inputFor({ name, type, min, max }, overall, at) {
 function placer(opened, inputs) {
   const answer = h("div.stack", { role: "status" }, h("div.skeleton"));
   const command = h("div");
+  // On a phone the answer lies below the form, so its name is repeated in view.
+  const glance = h("p.glance", { "aria-hidden": "true" });
   let latest;
   const place = async () => {
     const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
     const body = (latest = { model_id: opened.model.model_id, explain: true, data: [row] });
     fill(command, commandBox("Predict with curl", predictCommand(body)));
     const shown = await call("POST", "predict", { body }).then((found) => verdict(opened, found), failure);
-    if (body === latest) fill(answer, shown);
+    if (body !== latest) return;
+    fill(answer, shown);
+    fill(glance, answer.querySelector("h2 .segment")?.cloneNode(true));
   };
   const result = h("section.card.stack.placed", { "aria-label": "Where the row belongs" },
     answer, h("details", h("summary", "The same with curl"), command));
-  return { result, place };
+  return { result, glance, place };
 }
 
 function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], reasons: [reason], warnings: notices }) {
@@ -92,7 +102,8 @@ function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], rea
   return h("div.stack", { style: colourOf(id) },
     h("header", h("h3", "This row belongs to"), h("h2", opened.label(id))),
     id !== NOISE && sure !== null && h("div.sureness",
-      h("span", "Confidence"), h("span.meter", { style: { "--share": sure } }), h("strong", percent(sure))),
+      h("span", "Confidence"), h("span.meter", { style: { "--share": sure } }), h("strong", percent(sure)),
+      h("small", opened.model.algorithm === "gmm" ? "The chance that it belongs here." : "0% is on the border, and 100% at the heart of the segment.")),
     far && id !== NOISE && h("p.notice", "It lies further out than nearly all of this segment's members."),
     reason && h("p", reason.text),
     reason?.columns.length > 0 && h("table.reasons",
@@ -103,5 +114,3 @@ function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], rea
     hasRival && h("p.muted", "Next best: ", opened.label(reason.next)),
     warnings(notices, true));
 }
-
-const brief = (value) => (Array.isArray(value) ? value.slice(0, 4).map(brief).join(", ") : measure(value));

@@ -71,7 +71,7 @@ function tabs(opened, wanted) {
       requestAnimationFrame(() => tab.scrollIntoView({ block: "nearest", inline: "center" }));
     };
     // The service writes the names into these, so they are drawn afresh.
-    if (["charts", "unusual", "try"].includes(slug)) opened.addEventListener("rename", () => fill(panel));
+    if (["why", "charts", "try"].includes(slug)) opened.addEventListener("rename", () => fill(panel));
     list.append(tab);
     return panel;
   });

@@ -23,7 +23,7 @@ export function whyTab(opened) {
   return [
     details.choice?.runners_up && card(`Why ${algorithmName(algorithm)}`, prose(details.choice.reason)),
     takesK(algorithm) ? byNumber(opened) : byDensity(opened),
-    chartCards(opened, ["elbow", "silhouette", "k-distance"]),
+    chartCards(opened, [takesK(algorithm) ? "elbow" : "k-distance", "silhouette"]),
   ];
 }
 
@@ -73,7 +73,7 @@ function scoreBars(opened, scores, best) {
   }, h("small", silhouette.toFixed(2)), h("span.bar"), h("strong", k === best ? `${k}★` : k));
   return scores.length > 0 && h("figure",
     h("div.bars", scores.map(bar)),
-    h("figcaption.muted", "How well each number separates the rows (silhouette, up to 1). Choose a bar to run again."));
+    h("figcaption.muted", "How well each number separates the rows (silhouette, up to 1). The recommendation ★ also weighs stability and size. Choose a bar to run again."));
 }
 
 function byDensity(opened) {

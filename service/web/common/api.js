@@ -37,9 +37,18 @@ export async function call(method, path, options = {}) {
     if (renewed) return call(method, path, options);
     throw new Problem({ status: 401 });
   }
+  if (status === 0 && options.body instanceof FormData) await requireReadable(options.body.get("file"));
   if (status === 0 || status >= 400) throw new Problem({ ...(await problemIn(response)), status });
   if (options.accept) return response;
   return response.size ? JSON.parse(await response.text()) : null;
+}
+
+// To a script, a file that was saved again since it was chosen looks like a lost connection.
+async function requireReadable(file) {
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    const detail = "The file has changed or moved since you chose it, or is a folder. Choose it again.";
+    throw new Problem({ status: 400, detail });
+  });
 }
 
 async function problemIn(blob) {

@@ -109,12 +109,16 @@ export class Cloud {
   #paintPoints(pen, project) {
     const places = (this.#places = this.points.map(project));
     const radius = Math.min(6, Math.max(1.6, (15 * Math.min(1, this.canvas.clientWidth / 480)) / places.length ** 0.26));
-    this.order.sort((one, other) => places[one][2] - places[other][2]);
+    const isChosen = (at) => this.labels[at] === this.opened.selected;
+    // Colours repeat among very many segments, so the chosen one then lies on top of grey.
+    const crowded = new Set(this.colours.values()).size < this.colours.size;
+    const rank = (at) => places[at][2] + (crowded && isChosen(at));
+    this.order.sort((one, other) => rank(one) - rank(other));
     for (const at of this.order) {
       const [x, y, nearness] = places[at];
-      const chosen = this.labels[at] === this.opened.selected;
+      const chosen = isChosen(at);
       pen.globalAlpha = chosen ? 0.95 : 0.55;
-      pen.fillStyle = this.colours.get(this.labels[at]);
+      pen.fillStyle = crowded && !chosen ? "#c3cad8" : this.colours.get(this.labels[at]);
       pen.beginPath();
       pen.arc(x, y, radius * nearness * (chosen ? 1.1 : 0.9), 0, 2 * Math.PI);
       pen.fill();

@@ -6,7 +6,8 @@ import { cell, counted, percent } from "../common/format.js";
 import { colourOf, NOISE } from "./opened.js";
 import { traits } from "./traits.js";
 
-const MEMBER_COLUMNS = 12;
+const MEMBER_COLUMNS = 30;
+const SENTENCE_LETTERS = 30;
 
 export function segmentDetail(opened, id) {
   const { size, share } = opened.segment(id);
@@ -68,11 +69,17 @@ function rule(found) {
       h("strong", percent(found.precision)), " of the rows that it finds belong here."));
 }
 
+const memberCell = (text) => h("td", text.length > SENTENCE_LETTERS ? h("div.passage", text) : text);
+
 function members(title, rows, columns) {
   if (!rows.length) return null;
-  const names = columns.map(({ name }) => name).filter((name) => name in rows[0].values).slice(0, MEMBER_COLUMNS);
+  const names = columns
+    .toSorted((one, other) => other.used - one.used)
+    .map(({ name }) => name)
+    .filter((name) => Object.hasOwn(rows[0].values, name))
+    .slice(0, MEMBER_COLUMNS);
   const line = ({ id, index, values }) => h("tr",
     h("th", { scope: "row" }, id ?? `Row ${index + 1}`),
-    names.map((name) => h("td", h("div.cell", cell(values[name])))));
+    names.map((name) => memberCell(cell(values[name]))));
   return h("section", h("h3", title), table(title, ["Member", ...names], rows.map(line)));
 }

@@ -73,7 +73,7 @@ export function band(look, { mean, q1 = mean, q3 = mean }, scale) {
 
 function versus(own, usual, gap) {
   const direction = Math.abs(gap) >= CLEAR_GAP ? (gap > 0 ? ".up" : ".down") : "";
-  return h(`span.versus${direction}`, h("strong", own), h("span.muted", ` vs ${usual}`));
+  return h(`span.versus${direction}`, h("strong", own), " ", h("span.muted", `vs ${usual}`));
 }
 
 function level(found) {

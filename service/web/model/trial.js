@@ -110,7 +110,7 @@ function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], rea
       h("thead", h("tr", ["Column", "This row", "Its segment", hasRival && "Next best"].map((title) => title && h("th", title)))),
       h("tbody", reason.columns.map(({ column, value, center, next_center, share }) => h("tr",
         h("th", { scope: "row" }, column, h("span.meter", { style: { "--share": share } })),
-        [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", h("div.cell", brief(one)))))))),
+        [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", brief(one))))))),
     hasRival && h("p.muted", "Next best: ", opened.label(reason.next)),
     warnings(notices, true));
 }

@@ -10,7 +10,7 @@ function causes(reason) {
   if (!reason?.columns.length) return reason?.text;
   const notable = reason.columns.filter(({ share }, at) => at === 0 || share >= NOTABLE_SHARE);
   return notable.map(({ column, value, center }) =>
-    h("p", `${column} is `, h("strong", brief(value)), center !== null && h("span.muted", `, usually ${brief(center)}`)));
+    h("p", `${column}: `, h("strong", brief(value)), center !== null && h("span.muted", ` (usually ${brief(center)})`)));
 }
 
 export function unusualTab(opened) {

@@ -22,8 +22,6 @@ _POLICY = (
 )
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
     # Checked on each visit, so that an upgrade never mixes old and new modules.
     "Cache-Control": "no-cache",
 }

@@ -8,9 +8,12 @@ const PLAIN_WORDS = {
   413: "The file is larger than this server accepts.",
 };
 const KEY_COMPLAINTS = {
-  401: "That key was not accepted.",
-  403: "That key may only predict. This page needs a full key.",
+  unauthorized: "That key was not accepted.",
+  forbidden: "That key may only predict. This page needs a full key.",
 };
+const MOST_ATTEMPTS = 4;
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Problem extends Error {
   constructor({ status, code, detail }) {
@@ -29,18 +32,24 @@ export function address(path, query = {}) {
 }
 
 /** The answer as JSON, or as a Blob where `accept` names a type. */
-export async function call(method, path, options = {}) {
+export async function call(method, path, options = {}, attempt = 1) {
   const key = currentKey();
   const { status, response } = await exchange(method, path, key, options);
-  if (status in KEY_COMPLAINTS) {
-    const renewed = currentKey() !== key || (await askForKey(key && KEY_COMPLAINTS[status]));
-    if (renewed) return call(method, path, options);
-    throw new Problem({ status: 401 });
+  if (status >= 200 && status < 300) {
+    if (options.accept) return response;
+    return response.size ? JSON.parse(await response.text()) : null;
   }
   if (status === 0 && options.body instanceof FormData) await requireReadable(options.body.get("file"));
-  if (status === 0 || status >= 400) throw new Problem({ ...(await problemIn(response)), status });
-  if (options.accept) return response;
-  return response.size ? JSON.parse(await response.text()) : null;
+  const problem = new Problem({ ...(await problemIn(response)), status });
+  if (problem.code in KEY_COMPLAINTS) {
+    const renewed = currentKey() !== key || (await askForKey(key && KEY_COMPLAINTS[problem.code]));
+    if (!renewed) throw new Problem({ status: 401 });
+  } else if (status === 429 && attempt < MOST_ATTEMPTS) {
+    await pause(1000 * attempt);
+  } else {
+    throw problem;
+  }
+  return call(method, path, options, attempt + 1);
 }
 
 // To a script, a file that was saved again since it was chosen looks like a lost connection.
@@ -94,6 +103,7 @@ export async function borrowing(path, use) {
   }
 }
 
+/** Unlike `call`, it outlives the tab, and never fails. */
 export function discard(path) {
   borrowed.delete(path);
   const headers = currentKey() ? { Authorization: `Bearer ${currentKey()}` } : {};

@@ -1,6 +1,6 @@
 // Long calls, as jobs that report their progress and can be cancelled.
 
-import { borrowing, call, Problem } from "./api.js";
+import { borrowing, call, pause, Problem } from "./api.js";
 
 const PAUSE_MS = 200;
 // Quick work then takes one round trip, and only slow work becomes a job.
@@ -8,7 +8,6 @@ const PREFER = "respond-async, wait=1";
 
 const pathOf = (job) => `jobs/${job.job_id}`;
 const isLive = (job) => ["queued", "running"].includes(job.status);
-const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 
 /** The call's result. `undo` gets a result that came too late for a cancellation to stop it. */
 export async function runJob(path, body, watch, undo) {
@@ -24,7 +23,7 @@ async function follow(job, { signal, report }) {
   do {
     if (job.status === "queued") report("waiting for a free worker");
     else report(job.stage ?? "working", job.progress);
-    await pause();
+    await pause(PAUSE_MS);
     job = await call("GET", pathOf(job));
   } while (isLive(job) && !signal.aborted);
   if (job.status === "succeeded") return job.result;

@@ -22,7 +22,7 @@ export async function runJob(path, body, watch, undo) {
 async function follow(job, { signal, report }) {
   do {
     if (job.status === "queued") report("waiting for a free worker");
-    else report(job.stage ?? "working", job.progress);
+    else report(job.stage || "working", job.progress || undefined);
     await pause(PAUSE_MS);
     job = await call("GET", pathOf(job));
   } while (isLive(job) && !signal.aborted);

@@ -82,7 +82,7 @@ export class Opened extends EventTarget {
   get options() {
     if (this.fit) return structuredClone(this.fit.options);
     const config = structuredClone(this.model.config);
-    return withoutBlanks({ ...config, read: withoutBlanks(config.read) });
+    return withoutBlanks({ ...config, read: withoutBlanks(config.read), params: withoutBlanks(config.params) });
   }
 
   /** The same, to go with `source`. */

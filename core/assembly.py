@@ -82,7 +82,7 @@ def assemble(
         metrics=metrics | dict(found.metrics),
         estimated=estimated,
         details=found.details(_Terms(table, space, labeller.ids)) if found.details else {},
-        lineage=Lineage(next_id=len(sizes)),
+        lineage=Lineage(next_id=ids.max(initial=NOISE) + 1),
         warnings=[
             *notices,
             *found.notices,

@@ -133,7 +133,15 @@ class Model(Plain):
         shape = (self.assigner.k,)
         require(self.plan.width == self.assigner.width, "the plan and the assigner differ in width")
         require(self.labeller.ids.shape == self.labeller.reach.shape == shape, "clusters differ")
-        require(self.names.keys() >= set(self.labeller.ids.tolist()), "a cluster has no name")
+        ids, summary = np.sort(self.labeller.ids).tolist(), self.summary
+        require([c.id for c in summary.clusters] == ids and summary.k == len(ids), "ids differ")
+        require(
+            (np.diff([NOISE, *ids, summary.lineage.next_id]) > 0).all(), "an id is out of range"
+        )
+        require(len(self.baseline.placement.clusters.shares) == len(ids), "shares differ")
+        require(self.memory is None or self.memory.masses.shape == shape, "masses differ")
+        compared = [] if self.labeller.metric == "precomputed" else self.plan.names
+        require(sorted(c.name for c in self.baseline.columns) == sorted(compared), "columns differ")
         return self
 
     @cached_property

@@ -33,8 +33,12 @@ class Plain(BaseModel):
 
 def _array_of(dtype: type) -> PlainValidator:
     def restore(value: Any, info: ValidationInfo) -> Array:
-        found = info.context[value] if info.context and isinstance(value, str) else value
-        array: Array = np.require(found, dtype, ["C", "W", "A"])
+        if info.context is not None:
+            # Each is taken once and as it is, so that a small file cannot ask for much memory.
+            value = info.context.pop(value, None) if isinstance(value, str) else None
+            require(value is not None, "an array is missing")
+            require(value.dtype.type is dtype and value.ndim, "an array is of another kind")
+        array: Array = np.require(value, dtype, ["C", "W", "A"])
         require(not np.isnan(array).any(), "an array holds NaN")
         return array
 
@@ -60,7 +64,7 @@ def take_apart(data: Plain) -> tuple[str, dict[str, Array]]:
 
 
 def put_together(kind: type[Kind], text: str, arrays: Mapping[str, Array]) -> Kind:
-    return kind.model_validate_json(text, context=arrays)
+    return kind.model_validate_json(text, context=dict(arrays))
 
 
 def require(holds: object, otherwise: str) -> None:

@@ -43,6 +43,10 @@ class NearestCentre(_Centres):
             self.emphasis is None or self.emphasis.shape == self.centres.shape, "weights differ"
         )
         require(self.offsets is None or self.offsets.shape == (self.k,), "offsets differ")
+        plain = self.offsets is None
+        require(self.emphasis is None if plain else not self.manhattan, "the distance is unknown")
+        parts = (part for part in (self.offsets, self.emphasis) if part is not None)
+        require(all(part.min() >= 0 for part in parts), "an offset or weight is negative")
         return self
 
     @property
@@ -84,7 +88,7 @@ class GivenMedoids(Plain):
     @model_validator(mode="after")
     def _check(self) -> "GivenMedoids":
         inside = (self.medoids >= 0) & (self.medoids < self.width)
-        require(inside.ndim == 1 and inside.all(), "a medoid is out of range")
+        require(inside.ndim == 1 and inside.size and inside.all(), "a medoid is out of range")
         return self
 
     @property
@@ -111,6 +115,8 @@ class SplitTree(_Centres):
         require(self.children.shape == (nodes,), "nodes differ")
         onward = (self.children > np.arange(nodes)) & (self.children < nodes - 1)
         require((onward | (self.children == -1)).all(), "a child is out of range")
+        firsts = np.sort(self.children[onward])
+        require(nodes % 2 and np.array_equal(firsts, np.arange(1, nodes, 2)), "it is no tree")
         return self
 
     @property

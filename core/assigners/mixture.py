@@ -29,7 +29,13 @@ class Mixture(Plain):
         require(self.means.ndim == 2 and self.log_peaks.shape == (self.k,), "components differ")
         shapes = [(self.k, rows, self.width) for rows in (1, self.width)]
         require(self.means.size and self.factors.shape in shapes, "covariances differ")
+        require((self._scales > 0).all(), "a covariance is singular")
         return self
+
+    @property
+    def _scales(self) -> Floats:
+        full = self.factors.shape[1] > 1
+        return np.diagonal(self.factors, axis1=1, axis2=2) if full else self.factors[:, 0]
 
     @property
     def k(self) -> int:
@@ -42,9 +48,7 @@ class Mixture(Plain):
     @property
     def shares(self) -> Floats:
         """Each component's weight."""
-        full = self.factors.shape[1] > 1
-        scales = np.diagonal(self.factors, axis1=1, axis2=2) if full else self.factors[:, 0]
-        logs = self.log_peaks - np.log(scales).sum(axis=1)
+        logs = self.log_peaks - np.log(self._scales).sum(axis=1)
         weights: Floats = np.exp(logs - logs.max())
         return weights / float(weights.sum())
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from core.arrays import NOISE, Array, Floats, Labels, Mask
 from core.assigners.centres import NearestCentre
@@ -62,8 +62,8 @@ class DenseGroups(_References):
 
     kind: Literal["dense_groups"] = "dense_groups"
     weights: StoredFloats
-    eps: float
-    min_samples: int
+    eps: float = Field(gt=0)
+    min_samples: int = Field(ge=1)
 
     @model_validator(mode="after")
     def _check(self) -> "DenseGroups":

@@ -47,6 +47,7 @@ class Histogram(Plain):
     @model_validator(mode="after")
     def _check(self) -> "Histogram":
         require(len(self.bins.shares) == len(self.edges) + 1 <= 2 * _MOST_BINS, "bins differ")
+        require(self.edges == sorted(self.edges), "edges are out of order")
         return self
 
     @classmethod

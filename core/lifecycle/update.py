@@ -160,12 +160,15 @@ class _Update:
         costs, masses = self.members.totals(gaps).T
         moved = self.decay * self.memory.pulls * np.square(old - new[self.heirs]).sum(axis=1)
         lost = (costs + self._inherited(moved)) / 2 if is_spherical(self.metric) else 0
+        if not (cost := self.decay * self.memory.cost + moved.sum() + costs.sum()) < np.inf:
+            detail = "The rows are so far from the centres that the inertia overflows."
+            raise InvalidError("value_too_large", f"{detail} Check their units.")
         before = self._old_tallies()
         tallies = dict(self.members.tallies(self.batch.columns, before))
         return Memory(
             masses=masses + self.decay * self._inherited(self.memory.masses),
             pulls=np.maximum(masses + self.decay * self._inherited(self.memory.pulls) - lost, 0),
-            cost=self.decay * self.memory.cost + moved.sum() + costs.sum(),
+            cost=cost,
             tallies={name: self._added(before[name], tally) for name, tally in tallies.items()},
         )
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from core.arrays import Floats, Labels, Mask
 from core.errors import InvalidError
@@ -14,7 +15,7 @@ from core.preprocessing.options import Outliers
 
 class DenseRegion(Plain):
     cores: StoredFloats
-    eps: float
+    eps: float = Field(ge=0)
     action: Literal["clip", "exclude"]
 
     @cached_property

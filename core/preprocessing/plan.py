@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from core.arrays import Floats, Mask
 from core.errors import InvalidError, Notice, counted, listed, quoted, suggestion
-from core.kernels.encoding import LARGEST, encode, project, to_unit_length
+from core.kernels.encoding import LARGEST, UNSEEN, encode, project, to_unit_length
 from core.kernels.pool import run_blocks
 from core.plain import Plain, StoredFloats, StoredInts, require
 from core.preprocessing.density import DenseRegion
@@ -59,16 +59,27 @@ class Plan(Plain):
 
     @model_validator(mode="after")
     def _check(self) -> "Plan":
-        inputs, columns = len(self.owners), len(self.shares)
+        inputs, columns = sum(source.width for source in self.sources), len(self.shares)
+        require(inputs and len(set(self.names)) == len(self.names), "columns are lacking or repeat")
         require(self.steps.shape == (inputs, 8) and self.levels.shape == (inputs,), "steps differ")
-        require((self.levels >= 0).all() and self.shares.ndim == 1, "levels are negative")
+        slots = [owner.slots if owner.kind == "category" else 0 for owner in self.owners]
+        require(self.levels.tolist() == slots and self.shares.ndim == 1, "levels differ")
+        fill, unit, low, high, *_ = self.steps.T
+        require(np.isfinite(self.steps[:, [0, 1, 4, 5]]).all(), "a step is infinite")
+        require(
+            ((unit >= 0) & (low <= high) & (low < np.inf) & (high > -np.inf)).all(), "bad bounds"
+        )
+        is_slot = (fill >= UNSEEN) & (fill < self.levels) & (fill % 1 == 0)
+        require((is_slot | (self.levels == 0)).all(), "a category's fill is no level")
         require(np.maximum(self.levels, 1).sum() == columns, "levels and shares differ")
         require(all(0 <= lane < inputs for lane in self.never_negative), "no such input")
         if self.dense_region:
-            require(self.dense_region.cores.shape[1:] == (columns,), "the dense region differs")
+            cores = self.dense_region.cores
+            require(cores.size and cores.shape[1:] == (columns,), "the dense region differs")
         if self.projection:
             origin, axes = self.projection.origin, self.projection.axes
             require(axes.ndim == 2 and origin.shape == axes.shape[:1] == (columns,), "axes differ")
+            require(0 < axes.shape[1] <= columns, "there are no axes, or too many")
         return self
 
     @property

@@ -193,7 +193,7 @@ def on_the_sphere(latitudes: Floats, longitudes: Floats) -> Floats:
 
 class VectorSource(_OneColumn):
     kind: Literal["vector"] = "vector"
-    width: int
+    width: int = Field(ge=1)
 
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:
         return list(cells.read_vectors(table, headers[self.name], self.width).T)

@@ -63,6 +63,7 @@ class TfIdf(Plain):
         require(
             self.axes.ndim == 2 and self.buckets.shape == self.axes.shape[:1], "text shapes differ"
         )
+        require(self.axes.size and self.ngrams.shortest <= self.ngrams.longest, "no n-grams")
         require(((self.buckets >= 0) & (self.buckets < BUCKETS)).all(), "a bucket is out of range")
         return self
 

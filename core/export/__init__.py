@@ -1,0 +1,1 @@
+"""A model for systems that have no Covey: as a SQL query, or as an ONNX graph."""

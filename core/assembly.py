@@ -1,6 +1,5 @@
 """From an algorithm's result to a model: numbering, describing and scoring its clusters."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -220,9 +219,4 @@ class _Terms(NamedTuple):
         ]
 
     def by_column(self, values: Floats) -> dict[str, float]:
-        sums: dict[str, float] = defaultdict(float)
-        for name, value in zip(
-            self.space.prepared.plan.dimension_names(), values.tolist(), strict=True
-        ):
-            sums[name] += value
-        return dict(sorted(sums.items(), key=lambda item: -item[1]))
+        return self.space.prepared.plan.by_column(values)

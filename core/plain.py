@@ -1,5 +1,6 @@
 """Immutable data that is nothing but JSON and arrays, and the options that callers send."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar, cast
 
@@ -60,7 +61,10 @@ StoredInts = Annotated[Labels, _array_of(np.int32), PlainSerializer(_set_aside)]
 def take_apart(data: Plain) -> tuple[str, dict[str, Array]]:
     """JSON text in which each array is a name, and the arrays by those names."""
     arrays: dict[str, Array] = {}
-    return data.model_dump_json(context=arrays), arrays
+    text = data.model_dump_json(context=arrays)
+    # pydantic may write a member of a union twice, and keep the second.
+    named = set(re.findall(r'"(a\d+)"', text))
+    return text, {name: array for name, array in arrays.items() if name in named}
 
 
 def put_together(kind: type[Kind], text: str, arrays: Mapping[str, Array]) -> Kind:

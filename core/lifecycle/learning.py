@@ -4,18 +4,21 @@ That is exact as long as an old cluster's rows stay together, and costs as a fit
 Arrays are in the assigner's own order.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.algorithms.base import Task
+from core.algorithms.bisecting_kmeans import BISECTING_KMEANS
 from core.algorithms.centres.fitting import Search, fit_centres
+from core.algorithms.centres.lloyd import rank
 from core.algorithms.gmm import GmmParams, _maximise
 from core.arrays import Floats, Labels, or_none
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.mixture import BLOCK_ROWS, Mixture
 from core.distance import is_spherical
 from core.evaluation.internal import weighted_sum
+from core.evaluation.partition import Partition
 from core.kernels.distances import add_offsets
 from core.kernels.encoding import to_unit_length
 from core.kernels.mixtures import gather_moments
@@ -26,6 +29,9 @@ Learner = NearestCentre | SplitTree | Mixture
 _MOST_STEPS = 100
 # Clusters are merged, to free a centre for a new group, when that saves this share of the cost.
 _WORTH_REGROUPING = 0.02
+# The other algorithms have costs of their own, so they take k-means' word only in a clear case.
+_CLEARLY_WORSE, _CLEAR_LIKELIHOOD = 1.1, 0.05
+_NONE = 1e-300
 
 
 class Learnt(NamedTuple):
@@ -42,38 +48,94 @@ def centres_of(assigner: Learner) -> Floats:
     return assigner.means if isinstance(assigner, Mixture) else assigner.centres
 
 
-def learn_centres(assigner: NearestCentre, pulls: Floats, cost: float, task: Task) -> Learnt:
-    """`cost` is that of the old rows, around their centres."""
-    weights = np.concatenate(
-        [pulls, task.weights if len(task.weights) else np.ones(len(task.points))]
+def learn(assigner: Learner, pulls: Floats, cost: float, task: Task, params: Any) -> Learnt:
+    """`cost` is that of the old rows, around their centres. `params` are the algorithm's."""
+    old, stay = centres_of(assigner), np.arange(assigner.k, dtype=np.int32)
+    new = task.weights if len(task.weights) else np.ones(len(task.points))
+    both = task._replace(points=np.vstack([old, task.points]), weights=np.concatenate([pulls, new]))
+    found, least = _by_kmeans(both, cost)
+    merges = len(np.unique(found.heirs)) < assigner.k
+    if isinstance(assigner, Mixture):
+        kept, likelihood = _by_em(assigner, pulls.sum(), task, params, None)
+        if not merges or cost + _cost(kept, both) < _CLEARLY_WORSE * least:
+            return kept
+        other, better = _by_em(assigner, pulls.sum(), task, params, found)
+        return other if better > likelihood + _CLEAR_LIKELIHOOD else kept
+    if isinstance(assigner, NearestCentre) and assigner.emphasis is None:
+        return found
+    kept = _in_place(assigner, old, pulls, stay, task)
+    if not merges or cost + _cost(kept, both) < _CLEARLY_WORSE * least:
+        return kept
+    if isinstance(assigner, NearestCentre):
+        other = _in_place(_with_emphasis(assigner, pulls, found), old, pulls, found.heirs, task)
+        return other if _CLEARLY_WORSE * _own_cost(other, both) < _own_cost(kept, both) else kept
+    tree = BISECTING_KMEANS.fit(both, params).assigner
+    if not isinstance(tree, SplitTree) or tree.k < assigner.k:
+        return kept
+    other = _in_place(tree, old, pulls, tree.place(old).labels, task)
+    return (
+        other if _CLEARLY_WORSE * (cost + _cost(other, both)) < cost + _cost(kept, both) else kept
     )
-    both = task._replace(points=np.vstack([assigner.centres, task.points]), weights=weights)
-    centres, found = fit_centres(both._replace(start=assigner.centres), Search())
-    # `fit_centres` scales the weights to a mean of 1.
-    enough = _WORTH_REGROUPING * (cost / weights.mean() + found.inertia)
+
+
+def _by_kmeans(both: Task, cost: float) -> tuple[Learnt, float]:
+    """From the old centres, which are the first points, or afresh. Also the cost of all rows."""
+    centres, found = fit_centres(both._replace(start=both.points[: both.k]), Search())
+    scale = float(both.weights.mean())  # `fit_centres` scales the weights to a mean of 1.
+    enough = _WORTH_REGROUPING * (cost / scale + found.inertia)
     if found.inertia > enough:
         fresh, other = fit_centres(both, Search())
         if found.inertia - other.inertia > enough:
             centres, found = fresh, other
-    heirs = found.labels[: assigner.k].astype(np.int32)
-    return Learnt(NearestCentre(centres=centres), heirs, found.n_iter, found.converged)
+    heirs = found.labels[: both.k].astype(np.int32)
+    learnt = Learnt(NearestCentre(centres=centres), heirs, found.n_iter, found.converged)
+    return learnt, cost + scale * found.inertia
 
 
-def learn_in_place(assigner: NearestCentre | SplitTree, pulls: Floats, task: Task) -> Learnt:
-    """For a tree, or centres with their own weights on columns, whose arrangement stays."""
-    old, labels = centres_of(assigner), np.empty(0, np.int32)
+def _cost(learnt: Learnt, both: Task) -> float:
+    labels = learnt.assigner.place(both.points).labels
+    labels[: both.k] = learnt.heirs
+    gaps = Partition(both.points, labels, both.metric).gaps_to(centres_of(learnt.assigner))
+    return weighted_sum(gaps, both.weights)
+
+
+def _own_cost(learnt: Learnt, both: Task) -> float:
+    """By the clusters' weights on columns. The old rows are taken to be as spread as the new."""
+    squares = np.square(learnt.assigner.place(both.points).lengths)
+    squares[: both.k] += np.median(squares[both.k :])
+    return weighted_sum(squares, both.weights)
+
+
+def _with_emphasis(old: NearestCentre, pulls: Floats, found: Learnt) -> NearestCentre:
+    """Each cluster weighs the columns as its heaviest old one did, and a new one evenly."""
+    assert old.emphasis is not None
+    assert old.offsets is not None
+    emphasis, offsets = np.full(old.centres.shape, 1 / old.width), np.zeros(old.k)
+    for at in np.argsort(pulls, kind="stable"):
+        emphasis[found.heirs[at]], offsets[found.heirs[at]] = old.emphasis[at], old.offsets[at]
+    return NearestCentre(centres=centres_of(found.assigner), emphasis=emphasis, offsets=offsets)
+
+
+def _in_place(
+    assigner: NearestCentre | SplitTree, old: Floats, pulls: Floats, heirs: Labels, task: Task
+) -> Learnt:
+    """Lloyd's steps for a tree, or for centres with weights on columns, whose arrangement stays."""
+    origins, labels, k = centres_of(assigner), np.empty(0, np.int32), assigner.k
     for step in range(_MOST_STEPS):
         before, labels = labels, assigner.place(task.points).labels
         if np.array_equal(before, labels):
-            return Learnt(assigner, np.arange(assigner.k, dtype=np.int32), step, True)
-        offsets = np.zeros_like(old)
-        add_offsets(task.points, task.weights, labels, old, offsets)
-        masses = pulls + np.bincount(labels, or_none(task.weights), assigner.k)
-        centres = old + offsets / masses[:, None]
+            return Learnt(assigner, heirs, step, True)
+        offsets = np.zeros_like(origins)
+        add_offsets(old, pulls, heirs, origins, offsets)
+        add_offsets(task.points, task.weights, labels, origins, offsets)
+        masses = (
+            np.bincount(heirs, pulls, k) + np.bincount(labels, or_none(task.weights), k) + _NONE
+        )
+        centres = origins + offsets / masses[:, None]
         if isinstance(assigner, SplitTree):
             centres = _with_branches(assigner, centres, masses, is_spherical(task.metric))
         assigner = assigner.changed(centres=centres)
-    return Learnt(assigner, np.arange(assigner.k, dtype=np.int32), _MOST_STEPS, False)
+    return Learnt(assigner, heirs, _MOST_STEPS, False)
 
 
 def _with_branches(tree: SplitTree, leaves: Floats, masses: Floats, spherical: bool) -> Floats:
@@ -83,34 +145,71 @@ def _with_branches(tree: SplitTree, leaves: Floats, masses: Floats, spherical: b
     return centres
 
 
-def learn_mixture(mixture: Mixture, mass: float, params: GmmParams, task: Task) -> Learnt:
-    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, keep their posteriors."""
-    origins, full = mixture.means, mixture.factors.shape[1] > 1
-    masses = mass * mixture.shares
-    if full:
-        roots = np.linalg.pinv(mixture.factors, rcond=0)
-        spreads = roots @ roots.transpose(0, 2, 1) - params.reg_covar * np.eye(mixture.width)
+def _by_em(
+    old: Mixture, mass: float, task: Task, params: GmmParams, regrouped: Learnt | None
+) -> tuple[Learnt, float]:
+    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, keep their posteriors.
+
+    Also returns the mean log likelihood of the new rows.
+    """
+    heirs = regrouped.heirs if regrouped else np.arange(old.k, dtype=np.int32)
+    origins = centres_of(regrouped.assigner) if regrouped else old.means
+    kept = _old_moments(old, mass, params.reg_covar, heirs, origins)
+    mixture, step, gain, likelihood = None if regrouped else old, 0, np.inf, -np.inf
+    while mixture is None or (step < params.max_iter and abs(gain) >= params.tol):
+        *new, total = _moments(mixture, origins, old.factors.shape, task)
+        masses, sums, products = (one + other for one, other in zip(kept, new, strict=True))
+        if mixture is not None:
+            step, gain, likelihood = (
+                step + 1,
+                total / new[0].sum() - likelihood,
+                total / new[0].sum(),
+            )
+        mixture = _maximise(params, origins, masses + _NONE, sums, products).mixture
+    return Learnt(mixture, heirs, step, abs(gain) < params.tol), float(likelihood)
+
+
+def _old_moments(
+    old: Mixture, mass: float, lift: float, heirs: Labels, origins: Floats
+) -> list[Floats]:
+    """As `_moments` would find on the old rows. `lift` was added to each of their variances."""
+    masses, offsets = mass * old.shares, old.means - origins[heirs]
+    if old.factors.shape[1] > 1:
+        roots = np.linalg.pinv(old.factors, rcond=0)
+        spreads = roots @ roots.transpose(0, 2, 1) - lift * np.eye(old.width)
+        spreads += offsets[:, :, None] * offsets[:, None]
     else:
-        spreads = mixture.factors**-2.0 - params.reg_covar
-    step, gain, likelihood = 0, np.inf, -np.inf
-    while step < params.max_iter and abs(gain) >= params.tol:
-        more, sums, products, total = _moments(mixture, origins, task)
-        products += masses[:, None, None] * spreads
-        mixture = _maximise(params, origins, masses + more + 1e-300, sums, products).mixture
-        step, gain, likelihood = step + 1, total / more.sum() - likelihood, total / more.sum()
-    return Learnt(mixture, np.arange(mixture.k, dtype=np.int32), step, abs(gain) < params.tol)
+        spreads = old.factors**-2.0 - lift + np.square(offsets)[:, None]
+    parts = [masses, masses[:, None] * offsets, masses[:, None, None] * spreads]
+    return [merged(part, heirs) for part in parts]
 
 
-def _moments(mixture: Mixture, origins: Floats, task: Task) -> list[Floats]:
-    """Each component's weight, offsets and their products, and last the log likelihood."""
+def merged(sums: Floats, heirs: Labels) -> Floats:
+    """Sums by old cluster, as sums by new cluster."""
+    totals = np.zeros(sums.shape)
+    np.add.at(totals, heirs, sums)
+    return totals
 
-    def one_block(start: int, stop: int) -> list[Floats]:
-        sums = [np.zeros(shape) for shape in (mixture.k, origins.shape, mixture.factors.shape)]
+
+def _moments(
+    mixture: Mixture | None, origins: Floats, shape: tuple[int, ...], task: Task
+) -> list[Any]:
+    """Each component's weight, offsets and their products, and last the log likelihood.
+
+    With no mixture yet, each row belongs to the nearest of the `origins`.
+    """
+
+    def one_block(start: int, stop: int) -> list[Any]:
+        sums = [np.zeros(own) for own in (task.k, origins.shape, shape)]
         points, weights = task.points[start:stop], task.weights[start:stop]
-        _, shares, densities = mixture.expect(points)
+        if mixture is None:
+            nearest = rank(points, origins)[0] == np.arange(task.k)[:, None]
+            shares, densities = nearest.astype(np.float64), np.zeros(len(points))
+        else:
+            _, shares, densities = mixture.expect(points)
         gather_moments(points, weights, shares, origins, *sums)
-        return [*sums, np.array(weighted_sum(densities, weights))]
+        return [*sums, weighted_sum(densities, weights)]
 
     size = max(BLOCK_ROWS, len(task.points) // 16)
-    blocks = run_blocks(one_block, len(task.points), 16 * mixture.factors.size, size)
+    blocks = run_blocks(one_block, len(task.points), 16 * int(np.prod(shape)), size)
     return [np.sum(part, axis=0) for part in zip(*blocks, strict=True)]

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Task
-from core.algorithms.gmm import GmmParams
+from core.algorithms.registry import resolve
 from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, weights_of
-from core.assigners.centres import NearestCentre, SplitTree
+from core.assigners.centres import SplitTree
 from core.assigners.mixture import Mixture
 from core.distance import is_spherical, squared_for_inertia
 from core.errors import InvalidError, Notice, listed, quoted
@@ -23,6 +23,7 @@ from core.lifecycle.migration import Flows
 from core.lifecycle.placement import placement_of
 from core.lifecycle.recording import UPDATABLE
 from core.model import Labeller, Model
+from core.options import FitOptions
 from core.plain import Options
 from core.preprocessing.selection import read_weights
 from core.progress import stage
@@ -96,13 +97,9 @@ class _Update:
     def _learn(self) -> learning.Learnt:
         assigner, places = self.old.assigner, self.old.labeller.places
         pulls = np.maximum(self.decay * self.memory.pulls, _TRACE * self.memory.pulls.max())[places]
-        if isinstance(assigner, Mixture):
-            params = GmmParams.model_validate(self.old.summary.config["params"])
-            return learning.learn_mixture(assigner, pulls.sum(), params, self.task)
-        assert isinstance(assigner, NearestCentre | SplitTree)
-        if isinstance(assigner, SplitTree) or assigner.emphasis is not None:
-            return learning.learn_in_place(assigner, pulls, self.task)
-        return learning.learn_centres(assigner, pulls, self.decay * self.memory.cost, self.task)
+        assert isinstance(assigner, learning.Learner)
+        _, params = resolve(FitOptions.model_validate(self.old.summary.config))
+        return learning.learn(assigner, pulls, self.decay * self.memory.cost, self.task, params)
 
     def _ids(self) -> Labels:
         """Each cluster takes the id of the heaviest old one in it."""
@@ -113,10 +110,7 @@ class _Update:
         return inherited_ids(matches, ranks.astype(np.int32), self.old.summary.lineage)
 
     def _inherited(self, old: Array | list[Any]) -> Floats:
-        """Sums by old cluster, as sums by new cluster."""
-        sums = np.zeros(np.shape(old))
-        np.add.at(sums, self.heirs, old)
-        return sums
+        return learning.merged(np.asarray(old), self.heirs)
 
     def result(self, parent: str, rows: int, decay: float) -> Model:
         old, labels = self.old.summary, self.members.labels
@@ -238,7 +232,7 @@ class _Update:
         }
 
     def _details(self, sizes: Array) -> dict[str, Any]:
-        assigner, old = self.learnt.assigner, self.old.summary.details
+        assigner = self.learnt.assigner
         if isinstance(assigner, Mixture):
             return {"weights": assigner.shares[np.argsort(self.labeller.ids)].tolist()}
         if isinstance(assigner, SplitTree):
@@ -250,7 +244,10 @@ class _Update:
                 for at, child in enumerate(assigner.children.tolist())
             ]
             return {"tree": nodes}
-        return {name: old[name] for name in old.keys() & {"feature_weights"}}
+        if assigner.emphasis is None:
+            return {}
+        rows = assigner.emphasis[np.argsort(self.labeller.ids)]
+        return {"feature_weights": list(map(self.old.plan.by_column, rows))}
 
     def _unsettled(self) -> list[Notice]:
         message = "The update stopped before it settled. Fit again with `previous` when you can."

@@ -74,6 +74,8 @@ def _vet_summary(model: Model, options: FitOptions) -> None:
         require(summary.algorithm in UPDATABLE, "it cannot have a memory")
         kind = _KINDS.get(summary.algorithm, "nearest_centre")
         require(model.assigner.kind == kind, "its assigner is another algorithm's")
+        weighs = getattr(model.assigner, "emphasis", None) is not None
+        require(weighs == (summary.algorithm == "subspace_kmeans"), "its weights are another's")
         require(0 < model.memory.pulls.max() <= model.memory.masses.max() < LARGEST, "no mass")
 
 

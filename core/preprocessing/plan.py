@@ -1,5 +1,6 @@
 """The fitted plan: one routine that takes one row, or millions, to the clustered space."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
@@ -101,6 +102,13 @@ class Plan(Plain):
             return [f"component {number + 1}" for number in range(self.width)]
         pairs = zip(self.owners, self.levels, strict=True)
         return [source.names[0] for source, slots in pairs for _ in range(max(1, slots))]
+
+    def by_column(self, values: Floats) -> dict[str, float]:
+        """One value for each dimension, summed by the column that it came from, largest first."""
+        sums: dict[str, float] = defaultdict(float)
+        for name, value in zip(self.dimension_names(), values.tolist(), strict=True):
+            sums[name] += value
+        return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
     def match(self, table: Table, fitted_names: list[str]) -> dict[str, str]:
         """The table's header for each column: by name, or by position if it has no names."""

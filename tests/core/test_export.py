@@ -17,7 +17,6 @@ from core.model import Scope
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
 from tests.core.populations import refitted, sample
-from tests.servers import postgres as postgres
 from tests.support import fitted, table
 
 SPEND, TIME, PLAN, CODE = 'sp"end"; DROP TABLE t; --', "_n1", "label", "größe %s ?\n\\"
@@ -99,7 +98,7 @@ def agrees(postgres):
         assert by_onnx(recipe, data) == expected
         with closing(sqlite3.connect(":memory:")) as connection:
             assert by_sql(connection, recipe, data) == expected
-        with psycopg.connect(postgres) as connection:
+        with psycopg.connect(postgres.url) as connection:
             assert by_sql(connection, recipe, data) == expected
         return labels
 

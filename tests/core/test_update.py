@@ -56,6 +56,7 @@ def test_ten_updates_end_within_two_percent_of_a_refit(name, spread):
         model = updated(model, batch)
     assert inertia(model, points) < 1.02 * inertia(fitted(points, **options).model, points)
     assert model.summary.metrics["inertia"] == pytest.approx(inertia(model, points), rel=0.02)
+    assert ids_of(model) == [0, 1, 2, 3, 4]
     assert sum(cluster.size for cluster in model.summary.clusters) == len(points)
 
 
@@ -105,8 +106,9 @@ def test_a_mixture_learns_its_covariances_and_weights(covariance):
     assert predicted(model, new)[0].distances == pytest.approx(predicted(refit, new)[0].distances)
 
 
-def test_a_new_group_gets_a_new_id_when_two_old_clusters_are_one():
-    model = fitted(sample([200, 100], 0)[0], k=3, preprocessing="none").model
+@pytest.mark.parametrize("name", UPDATABLE)
+def test_a_new_group_gets_a_new_id_when_two_old_clusters_are_one(name):
+    model = fitted(sample([200, 100], 0)[0], algorithm=name, k=3, preprocessing="none").model
     data, truth = sample([20, 20, 0, 0, 150], 1)
     model = updated(model, data)
     assert by_group(predicted(model, data)[0].labels, truth)[4] == 3
@@ -119,18 +121,17 @@ def test_a_new_group_gets_a_new_id_when_two_old_clusters_are_one():
 @pytest.mark.parametrize("name", UPDATABLE)
 @pytest.mark.parametrize("decay", [0, 0.25, 1])
 def test_decay_is_the_weight_that_the_old_rows_keep(name, decay):
-    old, new = sample([100, 80, 60], 0)[0], sample([100], 1)[0]
+    old, new = sample([100, 80, 60], 0)[0], sample([100, 80, 60], 1)[0]
     new["spend"] = [value + 3 for value in new["spend"]]
     first = fitted(old, algorithm=name, k=3).model
     model = updated(first, new, decay=decay)
-    if decay == 0 and name in ("kmeans", "minibatch_kmeans"):
-        assert model.summary.migration.retired  # All that is left to cluster is one group.
-        return
-    before, after = (one.summary.clusters for one in (first, model))
-    expected = (decay * before[0].center["spend"] + np.mean(new["spend"])) / (1 + decay)
-    assert after[0].center["spend"] == pytest.approx(expected)
-    assert after[2].center == pytest.approx(before[2].center)
-    assert [cluster.size for cluster in after] == [200, 80, 60]
+    alone = fitted(new, k=3).model.summary.clusters
+    for before, fresh, after in zip(
+        first.summary.clusters, alone, model.summary.clusters, strict=True
+    ):
+        expected = (decay * before.center["spend"] + fresh.center["spend"]) / (1 + decay)
+        assert after.center["spend"] == pytest.approx(expected)
+        assert (after.id, after.size) == (before.id, 2 * before.size)
 
 
 @pytest.mark.parametrize("name", UPDATABLE)

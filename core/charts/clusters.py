@@ -10,6 +10,7 @@ from core.charts.style import (
     Spec,
     Subject,
     chart,
+    kept_apart,
     layer,
     listing,
     quantity,
@@ -32,15 +33,18 @@ def sizes(subject: Subject) -> Spec:
         | {"rows": group.size, "text": f"{group.size:,} · {percent(group.share)}"}
         for group in subject.largest
     ]
-    place = {"x": quantity("rows", axis=None), "y": listing("name")}
+    place = {
+        "x": quantity("rows", axis=None),
+        "y": listing("cluster" if subject.is_narrow else "name"),
+    }
     return chart(
         "Cluster sizes",
         f"{subject.model.summary.n_rows:,} rows in all.{subject.cut_note()}",
         data={"values": data},
-        width=round(0.7 * subject.width),
+        width=subject.width_beside_names,
         height={"step": 30},
         layer=[
-            layer(None, _BAR, color=subject.colour(groups=subject.largest), **place),
+            layer(None, _BAR, color=subject.colour(subject.is_narrow, subject.largest), **place),
             layer(None, _BESIDE, text={"field": "text"}, **place),
         ],
     )
@@ -48,15 +52,16 @@ def sizes(subject: Subject) -> Spec:
 
 def separation(subject: Subject) -> Spec:
     ranked = [column for column in subject.profile.columns if column.separation is not None]
+    ranked = ranked[:_MOST_BARS]
     if not ranked:
         raise unavailable("No column can be compared across these clusters.")
     data = [
         {
-            "column": f"{rank}. {cut(column.name)}",
+            "column": title,
             "separation": column.separation,
             "use": "clustered on" if column.used else "left out",
         }
-        for rank, column in enumerate(ranked[:_MOST_BARS], 1)
+        for title, column in zip(kept_apart([cut(c.name) for c in ranked]), ranked, strict=True)
     ]
     place = {
         "x": quantity("separation", axis=None, scale={"domain": [0, 1]}),
@@ -102,7 +107,7 @@ def silhouette(subject: Subject) -> Spec:
         outline = np.quantile(scores[own == at], 1 - steps).round(4).tolist()
         for step, score in zip(steps.tolist(), outline, strict=True):
             outlines.append(subject.tag(group.id) | {"y": top + step * height, "score": score})
-        text = f"{subject.labels[group.id]}  ({scores[own == at].mean():.2f})"
+        text = f"{subject.beside(group.id)}  ({scores[own == at].mean():.2f})"
         titles.append({"y": top + height / 2, "text": text})
         top += height + 6
     y = quantity("y", axis=None, scale={"domain": [top, 0], "nice": False})
@@ -114,7 +119,7 @@ def silhouette(subject: Subject) -> Spec:
     return chart(
         "How well each row fits its cluster",
         f"1 is deep inside, and 0 on a border. The mean is {mean:.2f}.{basis}{subject.cut_note()}",
-        width=round(0.7 * subject.width),
+        width=subject.width_beside_names,
         height=round(top),
         layer=[
             layer(
@@ -122,7 +127,7 @@ def silhouette(subject: Subject) -> Spec:
                 area,
                 x=x | {"stack": None},
                 y=y,
-                color=subject.colour(),
+                color=subject.colour(subject.is_narrow, subject.model.summary.clusters),
                 tooltip=tooltip("name"),
             ),
             layer([{"score": mean}], dashes, x=x),

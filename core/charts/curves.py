@@ -37,7 +37,7 @@ def elbow(subject: Subject) -> Spec:
 
 def k_curves(subject: Subject) -> Spec:
     scores, about = _scores(subject)
-    across = 1 if subject.width < 480 else 3 if subject.width >= 800 else 2
+    across = 1 if subject.is_narrow else 3 if subject.width >= 800 else 2
     panels = [
         {
             "title": {"text": title, "fontSize": 12, "offset": 6},

@@ -84,15 +84,19 @@ def _of_clusters(subject: Subject) -> Spec:
     layers = [
         layer(links, rule, x=x, x2={"field": "height_end"}, y=y, y2={"field": "along_end"}),
         layer(
-            tips, {"type": "circle", "size": 140, "opacity": 1}, x=x, y=y, color=subject.colour()
+            tips,
+            {"type": "circle", "size": 140, "opacity": 1},
+            x=x,
+            y=y,
+            color=subject.colour(subject.is_narrow, subject.model.summary.clusters),
         ),
-        layer(tips, name, x=x, y=y, text={"field": "name"}),
+        layer(tips, name, x=x, y=y, text={"field": "cluster" if subject.is_narrow else "name"}),
     ]
     return chart(
         "Which clusters are alike",
         f"The sooner two branches join, the nearer their clusters lie.{subject.cut_note()}",
         layer=layers,
-        width=round(0.7 * subject.width),
+        width=subject.width_beside_names,
         height=_LEAF_ROW * len(ids) + 20,
     )
 

@@ -8,6 +8,7 @@ from core.charts.style import (
     Spec,
     Subject,
     chart,
+    kept_apart,
     layer,
     listing,
     quantity,
@@ -31,7 +32,7 @@ def distribution(subject: Subject) -> Spec:
     columns = columns if subject.columns else columns[:_USUAL_PANELS]
     if not columns:
         raise unavailable("A distribution needs a column of numbers, dates or categories.")
-    across = 1 if subject.width < 480 or len(columns) == 1 else 2
+    across = 1 if subject.is_narrow or len(columns) == 1 else 2
     ids = [group.id for group in groups]
     shared = {
         "y": listing("cluster", scale={"domain": ids}),
@@ -111,7 +112,7 @@ def _shares(
     subject: Subject, column: ColumnProfile, groups: list[ClusterProfile], shared: Spec
 ) -> Spec:
     common = list(telling_levels([group.columns[column.name] for group in groups], _MOST_LEVELS))
-    titles = [shown(level, 24) + "\u200b" * at for at, level in enumerate(common)]
+    titles = kept_apart([shown(level, 24) for level in common])
     data = [
         subject.tag(group.id)
         | {"level": titles[common.index(own.value)], "share": own.share, "text": percent(own.share)}

@@ -9,6 +9,7 @@ from core.charts.style import (
     Spec,
     Subject,
     chart,
+    kept_apart,
     layer,
     listing,
     telling_levels,
@@ -38,11 +39,7 @@ def heat_map(subject: Subject) -> Spec:
     ][: _MOST_LINES if subject.columns else _USUAL_LINES]
     if not lines:
         raise unavailable("No column can be compared across these clusters.")
-    # Invisible marks keep two lines apart when their titles were cut to the same text.
-    titles = [
-        title + "\u200b" * [t for t, _ in lines[:at]].count(title)
-        for at, (title, _) in enumerate(lines)
-    ]
+    titles = kept_apart([title for title, _ in lines])
     heads, whole = [subject.tag(group.id) for group in groups], {"cluster": _WHOLE, "name": _WHOLE}
     data = [
         tag | {"column": title, "value": cell[0], "shade": round(cell[1], 3)}

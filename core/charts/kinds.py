@@ -7,7 +7,7 @@ from core.charts import clusters, curves, points
 from core.charts.dendrogram import dendrogram
 from core.charts.distributions import distribution
 from core.charts.heat_map import heat_map
-from core.charts.style import Spec, Subject
+from core.charts.style import Spec, Subject, fitted_to
 from core.model import Model
 from core.segments.fitted import described_columns
 
@@ -25,7 +25,7 @@ Kind = Literal[
     "map",
 ]
 
-DRAW: dict[Kind, Callable[[Subject], Spec]] = {
+_DRAW: dict[Kind, Callable[[Subject], Spec]] = {
     "scatter": points.scatter,
     "profile": heat_map,
     "sizes": clusters.sizes,
@@ -38,6 +38,10 @@ DRAW: dict[Kind, Callable[[Subject], Spec]] = {
     "dendrogram": dendrogram,
     "map": points.map_of,
 }
+
+
+def draw(subject: Subject, kind: Kind) -> Spec:
+    return fitted_to(subject.width, _DRAW[kind](subject))
 
 
 def needs_rows(model: Model, kind: Kind) -> bool:
@@ -70,5 +74,5 @@ def obstacle(model: Model, kind: Kind, has_rows: bool = True) -> str | None:
 
 
 def available(model: Model, has_rows: bool) -> list[Kind]:
-    drawable = [kind for kind in DRAW if has_rows or not needs_rows(model, kind)]
+    drawable = [kind for kind in _DRAW if has_rows or not needs_rows(model, kind)]
     return [kind for kind in drawable if not obstacle(model, kind, has_rows)]

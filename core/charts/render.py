@@ -1,7 +1,7 @@
 """From a spec to a picture, with no browser and no network."""
 
 import re
-from contextlib import suppress
+import resource
 from functools import cache
 from types import ModuleType
 
@@ -10,6 +10,7 @@ import orjson
 from core.charts.style import FONT, Spec
 
 _PIXELS_PER_POINT = 2
+_ENGINE_BYTES = 3 << 28
 _CHINESE = re.compile("[\u3040-\u9fff]")
 
 
@@ -35,10 +36,19 @@ def _with_font(spec: Spec) -> Spec:
 @cache
 def _converter() -> ModuleType:
     """It brings a Latin font, and takes any other letter from whichever font has it."""
+    _make_room_for_the_engine()
     import vl_convert
+    from pylopdf_fonts_zh_cn import sans_path
 
-    with suppress(ImportError):
-        from pylopdf_fonts_zh_cn import sans_path
-
-        vl_convert.register_font_directory(str(sans_path().parent))
+    vl_convert.register_font_directory(str(sans_path().parent))
     return vl_convert
+
+
+def _make_room_for_the_engine() -> None:
+    """V8 maps over 500 MB that it never touches, and aborts the process if a limit forbids that."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft != resource.RLIM_INFINITY:
+        wider = soft + _ENGINE_BYTES
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (wider if hard == resource.RLIM_INFINITY else min(wider, hard), hard)
+        )

@@ -65,7 +65,7 @@ def _pictures(subject: Subject) -> dict[Kind, str]:
         advance(done / len(wanted))
         subject.width = _FULL_WIDTH if kind in _WITHOUT_LEGEND else _WIDTH
         try:
-            pictures[kind] = as_svg(kinds.DRAW[kind](subject))
+            pictures[kind] = as_svg(kinds.draw(subject, kind))
         except InvalidError as error:
             if error.code != "plot_unavailable":
                 raise

@@ -4,6 +4,7 @@ Users' text goes only into data values and titles, which Vega draws as they are.
 an expression would be parsed, so those are always our own.
 """
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,8 +27,8 @@ INK, MUTED, FAINT, ACCENT = "#1c2430", "#5d6877", "#e8ebef", "#3d4f6b"
 FONT = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
 MOST_GROUPS = 40
 """How many clusters get a bar or a column of their own."""
-_LEGEND_ENTRIES = 21
-_CONFIG = {
+_LEGEND_CLUSTERS, _LETTER_WIDTH = 20, 5.2
+_CONFIG: Spec = {
     "font": FONT,
     "view": {"stroke": None},
     "title": {
@@ -52,7 +53,7 @@ _CONFIG = {
         "titlePadding": 10,
     },
     "axisQuantitative": {"tickCount": 6},
-    "axisDiscrete": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 380},
+    "axisDiscrete": {"labelColor": INK, "labelFontSize": 12},
     "legend": {
         "labelColor": INK,
         "labelFontSize": 12,
@@ -112,15 +113,30 @@ class Subject:
     def colour(self, legend: bool = False, groups: Sequence[Cluster] | None = None) -> Spec:
         ids = [group.id for group in groups or self.groups]
         scale = {"domain": [self.labels[at] for at in ids], "range": list(map(colour_of, ids))}
-        below = {"orient": "bottom", "direction": "vertical"} if self.width < 480 else {}
-        guide = {"title": None, "symbolType": "circle", **below} if legend else None
-        if guide and len(ids) > _LEGEND_ENTRIES:
-            listed = [
-                at for place, at in enumerate(ids) if place < _LEGEND_ENTRIES - 1 or at == NOISE
-            ]
-            title = f"{_LEGEND_ENTRIES - 1} of {self.model.summary.k:,} clusters"
-            guide |= {"values": [self.labels[at] for at in listed], "title": title}
+        guide = self._legend(ids) if legend else None
         return {"field": "name", "type": "nominal", "scale": scale, "legend": guide}
+
+    def _legend(self, ids: list[int]) -> Spec:
+        guide: Spec = {"title": None, "symbolType": "circle"}
+        if self.is_narrow:
+            guide |= {"orient": "bottom", "direction": "vertical", "labelLimit": self.width}
+        if len(ids) > _LEGEND_CLUSTERS + 1:
+            listed = ids[:_LEGEND_CLUSTERS] + [NOISE] * (NOISE in ids)
+            title = f"{_LEGEND_CLUSTERS} of {self.model.summary.k:,} clusters"
+            guide |= {"values": [self.labels[at] for at in listed], "title": title}
+        return guide
+
+    @property
+    def is_narrow(self) -> bool:
+        """If so, names go in a legend below, and not beside the marks."""
+        return self.width < 480
+
+    def beside(self, cluster: int) -> str:
+        return str(cluster) if self.is_narrow else self.labels[cluster]
+
+    @property
+    def width_beside_names(self) -> int:
+        return self.width - 40 if self.is_narrow else round(0.7 * self.width)
 
     def cut_note(self) -> str:
         cut_short = len(self.groups) > MOST_GROUPS
@@ -137,6 +153,21 @@ def chart(title: str, subtitle: str, **parts: Any) -> Spec:
         "config": _CONFIG,
         **parts,
     }
+
+
+def fitted_to(width: int, spec: Spec) -> Spec:
+    """So that no title makes the picture much wider than was asked."""
+    lines = textwrap.wrap(spec["title"]["subtitle"], round(width / _LETTER_WIDTH))
+    limits = {
+        "axisX": {"titleLimit": width},
+        "axisY": {"titleLimit": max(200, round(0.68 * width)), "labelLimit": round(0.6 * width)},
+    }
+    return spec | {"title": spec["title"] | {"subtitle": lines}, "config": _CONFIG | limits}
+
+
+def kept_apart(titles: Sequence[str]) -> list[str]:
+    """Invisible marks keep two titles distinct when they were cut to the same text."""
+    return [title + "\u200b" * titles[:at].count(title) for at, title in enumerate(titles)]
 
 
 def quantity(field: str, title: str | None = None, **more: Any) -> Spec:

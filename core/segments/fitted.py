@@ -10,7 +10,7 @@ from scipy import sparse
 
 from core.arrays import UNWEIGHTED, Array, Floats
 from core.errors import CoveyError
-from core.kernels.encoding import LARGEST
+from core.kernels.encoding import LARGEST, Step
 from core.kernels.pool import run_each
 from core.model import Assignment, Model
 from core.preprocessing.plan import Plan
@@ -20,6 +20,8 @@ from core.summary import ColumnSummary
 from core.tables import cells
 from core.tables.columns import Column, as_type
 from core.tables.table import Table
+
+_CLIPS = [Step._fields.index("low"), Step._fields.index("high")]
 
 
 @dataclass
@@ -57,9 +59,13 @@ class FittedRows:
         }
         return replace(self.table, columns=columns, n_rows=len(next(iter(columns.values()))))
 
-    def points(self, rows: Array | slice = slice(None), plan: Plan | None = None) -> Floats:
+    def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
-        plan, table = plan or self.model.plan, self.subtable(rows)
+        plan, table = self.model.plan, self.subtable(rows)
+        if unclipped:
+            steps = plan.steps.copy()
+            steps[:, _CLIPS] = -np.inf, np.inf
+            plan = plan.model_copy(update={"steps": steps})
         headers = {name: name for name in plan.names}
         return plan.apply(table, headers, forgiving()).points
 
@@ -68,6 +74,10 @@ class FittedRows:
         shape, counts = (self.groups.k + 1, len(places)), np.bincount(places)
         owners = sparse.csr_array((1 / counts[places], (places, np.arange(len(places)))), shape)
         return np.asarray(owners @ points)[:-1]
+
+    @property
+    def is_clipped(self) -> bool:
+        return bool(np.isfinite(self.model.plan.steps[:, _CLIPS]).any())
 
     def ids(self, rows: Array) -> list[Any] | None:
         ids = self.assignment.ids

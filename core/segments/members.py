@@ -12,7 +12,7 @@ from core.segments.shapes import Member
 from core.segments.wording import cut
 from core.tables.columns import Column
 
-_SHOWN, _MOST_CHARACTERS = 3, 500
+_SHOWN, _CANDIDATES, _MOST_CHARACTERS = 3, 1000, 500
 BY_MEMBERS = ("dense_groups", "nearest_member")
 """The assigners whose lengths are to the nearest fitted row, and so say nothing of those rows."""
 
@@ -29,12 +29,20 @@ class Members:
             members, lengths = members[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
         near = _least(lengths, 0 if is_noise else min(_SHOWN, -(-len(members) // 2)))
         lengths[near] = -np.inf
-        far = _least(-lengths, min(_SHOWN, len(members) - len(near)))
+        far = _least(
+            -lengths, min(_CANDIDATES if self.rows.is_clipped else _SHOWN, len(members) - len(near))
+        )
+        model = self.rows.model
+        if len(far) and self.rows.is_clipped and model.assigner.kind not in BY_MEMBERS:
+            # Clipping makes the wildest value look like any other that is far out.
+            wild = model.assigner.place(self.rows.points(members[far], unclipped=True)).lengths
+            far = far[np.argsort(-wild, kind="stable")]
+        far = far[:_SHOWN]
         return self._described(members[near]), self._described(members[far])
 
     @cached_property
     def _points(self) -> Floats:
-        return self.rows.points()
+        return self.rows.points(unclipped=True)
 
     def _lengths(self, members: Array, is_noise: bool) -> Floats:
         model = self.rows.model
@@ -63,5 +71,5 @@ def cell_of(column: Column, row: int) -> Any:
 def _least(values: Floats, count: int) -> Array:
     if not count:
         return np.empty(0, np.intp)
-    places = np.flatnonzero(values <= np.sort(values[:: 1 + len(values) // 1000])[count - 1])
+    places = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
     return places[np.argsort(values[places], kind="stable")[:count]]

@@ -9,7 +9,7 @@ from core.segments.centres import Described
 from core.segments.rfm_names import rfm_names
 from core.segments.wording import short_names
 
-_NOTABLE, _STILL_ALIKE, _TELLING = 0.25, 0.7, 0.3
+_NOTABLE, _WORTH_ADDING, _STILL_ALIKE, _TELLING = 0.25, 0.4, 0.7, 0.3
 _CANDIDATES, _RIVALS, _USUAL_TRAITS, _MOST_PARTS = 12, 60, 2, 3
 _LONG, _LONGEST, _SAME_THING = 52, 60, 0.97
 _LEAST_RANK_GAP = 0.08
@@ -68,7 +68,8 @@ class _Namer:
             text = column.traits[cluster].pattern.format(self.titles[column.name])
             needed = rivals.max(initial=0) > _STILL_ALIKE and telling[best] > _TELLING
             long = len(", ".join([*parts.values(), text])) > (_LONGEST if needed else _LONG)
-            if parts and (long or (len(parts) == _USUAL_TRAITS and not needed)):
+            slight = strengths[best] < _WORTH_ADDING and not needed
+            if parts and (long or slight or (len(parts) == _USUAL_TRAITS and not needed)):
                 break
             parts[best], rivals = text, rivals * fits.pop(best)
             fits = {at: fit for at, fit in fits.items() if not self._repeats(at, best)}

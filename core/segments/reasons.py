@@ -20,6 +20,7 @@ from core.model import Assignment, Model
 from core.preprocessing.sources import AnySource
 from core.segments.fitted import forgiving, input_names
 from core.segments.rivals import Rivals, rivals_of
+from core.segments.terms import terms_of
 from core.segments.wording import cut, joined, shown
 from core.tables import cells
 from core.tables.table import Table, as_text
@@ -29,6 +30,7 @@ Reason = dict[str, Any]
 
 MOST_ROWS = 100_000
 _MOST_CAUSES, _SLIGHT, _WORTH_WORDS = 5, 0.02, 0.15
+_CONTRAST = "usually {center} here, {next_center} there"
 _BLOCK_CELLS, _MOST_CHARACTERS = 1 << 20, 500
 
 
@@ -142,7 +144,7 @@ class Teller:
 
     def between(self, row: int, own: int, other: int, pulls: Floats) -> Reason:
         causes = self._causes(row, own, other, pulls)
-        why = _in_words(causes, "usually {center} here, {next_center} there")
+        why = _in_words(causes, _CONTRAST)
         why = why or "its values favour neither, so the clusters' sizes and spreads decide"
         text = f"In {self.title(own)} rather than {self.title(other)}: {why}."
         return {"text": text, "next": other, "columns": causes}
@@ -205,9 +207,17 @@ def _in_words(causes: list[Reason], usual: str) -> str:
         if cause["value"] is None and set(map(shown, centres.values())) == {"missing"}:
             parts.append(f"because of {name}")
         elif isinstance(cause["value"], str) and list in map(type, centres.values()):
-            words = {key: f"“{shown((own or [])[:3], 60)}”" for key, own in centres.items()}
-            parts.append(f"{name} is “{cut(cause['value'], 60)}” ({usual.format_map(words)})")
+            parts.append(_of_text(name, cause, is_contrast=usual == _CONTRAST))
         else:
             beside = usual.format_map({key: shown(value) for key, value in centres.items()})
             parts.append(f"{name} is {shown(cause['value'], 60)} ({beside})")
     return joined(parts)
+
+
+def _of_text(name: str, cause: Reason, is_contrast: bool) -> str:
+    if not is_contrast:
+        return f"{name} reads “{cut(cause['value'], 60)}”"
+    own = set(terms_of(cause["value"].lower())) - set(cause["next_center"] or ())
+    if marks := [f"“{word}”" for word in cause["center"] or () if word in own]:
+        return f"{name} has {joined(marks)}, as this cluster's often do"
+    return f"the wording of {name} is more like this cluster's"

@@ -34,7 +34,7 @@ class Terms:
 
     def __init__(self, texts: pl.Series, sample: Sample, groups: int) -> None:
         some = texts.gather(sample.rows).str.slice(0, _MOST_CHARACTERS)
-        found = [_terms_of(text) for text in some.fill_null("").str.to_lowercase()]
+        found = [terms_of(text) for text in some.fill_null("").str.to_lowercase()]
         counts = Counter(chain.from_iterable(found))
         self.words = [word for word, count in counts.most_common(_MOST_TERMS) if count > 1]
         place_of = {word: place for place, word in enumerate(self.words)}
@@ -79,7 +79,7 @@ def containing(texts: pl.Series, words: list[str]) -> Mask:
     return texts.str.to_lowercase().str.contains("|".join(patterns)).fill_null(False).to_numpy()
 
 
-def _terms_of(text: str) -> list[str]:
+def terms_of(text: str) -> list[str]:
     words = dict.fromkeys(pair or word for pair, word in _TERM.findall(text))
     return [word for word in words if word not in _FUNCTION_WORDS and not word.isdigit()]
 

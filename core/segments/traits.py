@@ -15,7 +15,7 @@ from core.tables.columns import Column
 from core.tables.names import words
 
 _NEARLY_ALL, _MOST = 0.95, 0.6
-_LEAST_GAP, _MIDDLE = 0.15, 0.15
+_LEAST_GAP, _MIDDLE = 0.3, 0.15
 _YEARS = frozenset("year yr ano anno annee jahr".split())
 
 

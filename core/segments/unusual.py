@@ -12,11 +12,9 @@ from core.arrays import Array, Floats
 from core.assigners.centres import NearestCentre
 from core.assigners.mixture import BLOCK_ROWS, Mixture
 from core.distance import FORMS
-from core.kernels.encoding import Step
 from core.kernels.forms import CITY
 from core.kernels.pool import run_blocks
 from core.neighbours import index_of
-from core.preprocessing.plan import Plan
 from core.segments.cautions import are_tiny
 from core.segments.fitted import FittedRows
 from core.segments.members import BY_MEMBERS
@@ -36,7 +34,7 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     model, assignment = rows.model, rows.assignment
     ranked = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
     whole = len(ranked) == rows.table.n_rows
-    points = rows.points(slice(None) if whole else ranked, _unclipped(model.plan))
+    points = rows.points(slice(None) if whole else ranked, unclipped=True)
     sizes = rows.groups.sizes[:-1]
     large = np.flatnonzero(~are_tiny(sizes) & (sizes > min(_A_FEW, sizes.max(initial=0) // 5)))
     centres = rows.means(points, rows.groups.places[ranked])[large]
@@ -61,12 +59,6 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
         near = np.where(np.isin(own, ids), (own[:, None] == ids).argmax(axis=1), near)
         reasons = _reasons(rows, ranked[top], points[top] - centres[near], ids[near])
     return Ranking(ranked[top], np.minimum(lengths[top] / max(usual, 1e-150), 1e300), reasons)
-
-
-def _unclipped(plan: Plan) -> Plan:
-    steps = plan.steps.copy()
-    steps[:, Step._fields.index("low")], steps[:, Step._fields.index("high")] = -np.inf, np.inf
-    return plan.model_copy(update={"steps": steps})
 
 
 def _follows_shapes(rows: FittedRows) -> bool:

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
+from core.budget import reserve_for_table
 from core.charts import kinds, render
 from core.charts.kinds import Kind
 from core.charts.points import geojson
@@ -53,7 +55,7 @@ class Outliers(_OfModel):
     labels: list[int]
     names: list[str | None]
     scores: list[float] = Field(description="How many times further out than the median row.")
-    outlier: list[bool]
+    outlier: list[bool] = Field(description="Flagged at the fit, or in the first 1% here.")
     reasons: list[Reason | None]
     columns: dict[str, list[Any]] | None = Field(None, description="The `keep_columns`.")
     warnings: list[Notice]
@@ -86,7 +88,8 @@ def outliers(
         "labels": labels,
         "names": [stored.model.names[label] for label in labels.tolist()],
         "scores": scores,
-        "outlier": rows.assignment.outlier[top],
+        "outlier": rows.assignment.outlier[top]
+        | (offset + np.arange(len(top)) < rows.table.n_rows // 100),
         "reasons": reasons,
         "warnings": [],
     }
@@ -114,7 +117,7 @@ def plot(
     else:
         rows = _rows_if_any(store, stored) if kind != "sizes" else None
     subject = Subject(stored.model, rows, columns, width, method)
-    spec = geojson(subject) if form == "geojson" else kinds.DRAW[kind](subject)
+    spec = geojson(subject) if form == "geojson" else kinds.draw(subject, kind)
     if form == "svg":
         return Reply(render.as_svg(spec).encode(), MEDIA_TYPES[form], _INERT)
     content = render.as_png(spec) if form == "png" else orjson.dumps(spec, default=float)
@@ -130,8 +133,11 @@ def report(store: Store, name: str, include_rows: bool) -> Reply:
 
 
 def _rows(store: Store, stored: StoredModel) -> FittedRows:
+    summary = stored.model.summary
+    if ROWS in stored.entry["checksums"]:
+        reserve_for_table(summary.n_rows, max(len(summary.columns), len(stored.model.plan.shares)))
     loads: list[Callable[..., Any]] = [fitted_rows, fitted_assignment]
-    work = 64 * stored.model.summary.n_rows
+    work = 64 * summary.n_rows
     return FittedRows(stored.model, *run_each(lambda load: load(store, stored.entry), loads, work))
 
 

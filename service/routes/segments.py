@@ -8,6 +8,7 @@ from core.charts.kinds import Kind
 from core.segments.projection import MOST_ROWS, USUAL_ROWS, Method
 from service import rows
 from service.operations import segments
+from service.routes.bodies import AS_JOB
 from service.routes.context import Shared, header
 from service.routes.models import ModelName
 
@@ -16,7 +17,7 @@ router = APIRouter(prefix="/models/{model_id}", tags=["Segments"])
 Columns = Annotated[list[str] | None, Query(description="Only these columns.")]
 
 
-@router.get("/profile", response_model=segments.ProfileAnswer)
+@router.get("/profile", response_model=segments.ProfileAnswer, openapi_extra=AS_JOB)
 async def get_profile(
     model_id: ModelName,
     request: Request,
@@ -30,7 +31,9 @@ async def get_profile(
     )
 
 
-@router.get("/outliers", response_model=segments.Outliers, responses=rows.RESPONSES)
+@router.get(
+    "/outliers", response_model=segments.Outliers, responses=rows.RESPONSES, openapi_extra=AS_JOB
+)
 async def get_outliers(
     model_id: ModelName,
     request: Request,
@@ -48,7 +51,7 @@ async def get_outliers(
     )
 
 
-@router.get("/projection", response_model=segments.ProjectionAnswer)
+@router.get("/projection", response_model=segments.ProjectionAnswer, openapi_extra=AS_JOB)
 async def get_projection(
     model_id: ModelName,
     request: Request,
@@ -66,6 +69,7 @@ async def get_projection(
 @router.get(
     "/plots/{kind}",
     responses={200: {"content": {kind: {} for kind in segments.MEDIA_TYPES.values()}}},
+    openapi_extra=AS_JOB,
 )
 async def get_plot(
     model_id: ModelName,
@@ -83,7 +87,12 @@ async def get_plot(
     )
 
 
-@router.get("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
+@router.get(
+    "/report",
+    response_class=Response,
+    responses={200: {"content": {"text/html": {}}}},
+    openapi_extra=AS_JOB,
+)
 async def get_report(
     model_id: ModelName,
     request: Request,

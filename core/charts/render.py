@@ -50,5 +50,6 @@ def _make_room_for_the_engine() -> None:
     if soft != resource.RLIM_INFINITY:
         wider = soft + _ENGINE_BYTES
         resource.setrlimit(
-            resource.RLIMIT_DATA, (wider if hard == resource.RLIM_INFINITY else min(wider, hard), hard)
+            resource.RLIMIT_DATA,
+            (wider if hard == resource.RLIM_INFINITY else min(wider, hard), hard),
         )

@@ -26,7 +26,7 @@ class Rivals(NamedTuple):
 def rivals_of(assigner: AnyAssigner, points: Floats, labels: Labels) -> Rivals:
     """There must be a cluster. Where there is just one, it is its own rival."""
     if isinstance(assigner, SplitTree):
-        return _across_the_narrowest_split(assigner, points)
+        assigner = NearestCentre(centres=assigner.centres[assigner.children < 0])
     if isinstance(assigner, DenseGroups | NearestMember | Subdivided):
         return _members_of(assigner).rivals(points, labels)
     anchors: Array
@@ -46,24 +46,6 @@ def _scores(assigner: NearestCentre, points: Floats) -> Floats:
     if assigner.manhattan or assigner.offsets is not None:
         return assigner._scores(points)
     return np.asarray(cdist(points, assigner.centres, "sqeuclidean"))
-
-
-def _across_the_narrowest_split(tree: SplitTree, points: Floats) -> Rivals:
-    def descend(nodes: Array) -> tuple[Array, Array]:
-        """The leaves, and the pair of nodes between which each row had the closest call."""
-        narrowest, pairs = np.full(len(nodes), np.inf), np.array([nodes, nodes])
-        while len(rows := np.flatnonzero(tree.children[nodes] >= 0)):
-            sides = tree.children[nodes[rows]] + np.arange(2)[:, None]
-            lengths = np.linalg.norm(points[rows] - tree.centres[sides], axis=2)
-            sides = np.where(lengths[1] < lengths[0], sides[::-1], sides)
-            margins = 1 - lengths.min(axis=0) / np.maximum(lengths.max(axis=0), 1e-300)
-            closer, nodes[rows] = margins < narrowest[rows], sides[0]
-            narrowest[rows[closer]], pairs[:, rows[closer]] = margins[closer], sides[:, closer]
-        return nodes, pairs
-
-    _, (own, other) = descend(np.zeros(len(points), np.intp))
-    leaves, _ = descend(other.copy())
-    return Rivals(tree.leaf_labels[leaves], tree.centres[own], tree.centres[other])
 
 
 class _Members:

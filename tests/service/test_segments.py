@@ -126,3 +126,12 @@ def test_a_wrong_wish_is_refused_with_the_remedy(api, model, path, mentions):
     answer = api.get(f"{model}/{path}")
     assert answer.status_code == 422
     assert mentions in answer.json()["detail"]
+
+
+def test_the_report_shows_the_names_that_the_user_gave(api):
+    model = fit(api, k=4, store_rows="false")
+    api.patch(model, json={"names": {"0": "<b>Regulars"}}).raise_for_status()
+    answer = api.get(f"{model}/report")
+    assert answer.headers["content-type"].startswith("text/html")
+    assert "<h3>&lt;b&gt;Regulars</h3>" in answer.text
+    assert "0 · &lt;b&gt;Regulars</text>" in answer.text

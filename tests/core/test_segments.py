@@ -245,9 +245,12 @@ def test_ids_with_gaps_reach_every_answer():
     rows = rows_of(POINTS, k=3)
     ids, model = np.array([2, 5, 9], np.int32), rows.model
     clusters = [c.model_copy(update={"id": int(ids[c.id])}) for c in model.summary.clusters]
+    lineage = model.summary.lineage.model_copy(update={"next_id": 10})
     parts = {name: getattr(model, name) for name in Model.model_fields} | {
-        "summary": model.summary.model_copy(update={"clusters": clusters}),
-        "labeller": Labeller(metric="euclidean", ids=ids[model.labeller.ids], reach=model.labeller.reach),
+        "summary": model.summary.model_copy(update={"clusters": clusters, "lineage": lineage}),
+        "labeller": Labeller(
+            metric="euclidean", ids=ids[model.labeller.ids], reach=model.labeller.reach
+        ),
     }
     labels = ids[rows.assignment.labels]
     gappy = FittedRows(Model(**parts), rows.table, rows.assignment._replace(labels=labels))

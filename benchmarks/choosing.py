@@ -20,8 +20,8 @@ from core.options import FitOptions
 from core.tables.table import Table, table_of
 
 _WITH_TRUE_K = "a1 a3 engytime hepta iris r15 s1 s3 unbalance wine".split()
-# The rules were developed on the seeds from 100 up.
-_SEEDS = range(3)
+# The rules were developed on other seeds.
+_SEEDS = range(10, 13)
 
 
 def _table(points: np.ndarray) -> Table:

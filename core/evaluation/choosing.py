@@ -197,13 +197,13 @@ class _Chooser:
                 self._is_customer_like and score < _STRONG
             ):
                 continue
-            if k != ranked[0] and ((k > _FIRST_K and k not in ranked[:5]) or scan.bend(k) < _BEND):
+            if k != ranked[0] and not self._may_beat_the_best(k, ranked):
                 continue
             best = k == ranked[0] and (score >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND))
             if best and k > _FIRST_K and scan.bend(k) < _SHARP_BEND:
                 # Short pieces of a line have a high silhouette too, and no gaps between them.
                 best = float(np.median(valleys(scan.points, scan.solution(k)))) >= VALLEY
-            apart = best or valleys(scan.points, scan.solution(k)).min() >= VALLEY
+            apart = best or k != ranked[0] or valleys(scan.points, scan.solution(k)).min() >= VALLEY
             if apart and (
                 not self._is_customer_like
                 or len(scan.points) < 30
@@ -211,6 +211,15 @@ class _Chooser:
             ):
                 return k
         return None
+
+    def _may_beat_the_best(self, k: int, ranked: list[int]) -> bool:
+        """The cheapest test comes first."""
+        scan = self.scan
+        return (
+            (k <= _FIRST_K or k in ranked[:5])
+            and valleys(scan.points, scan.solution(k)).min() >= VALLEY
+            and scan.bend(k) >= _BEND
+        )
 
     def _actionable(self, ranked: list[int]) -> tuple[int, str]:
         scan = self.scan

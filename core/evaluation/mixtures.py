@@ -16,6 +16,7 @@ _MOST_K, _MOST_HIDDEN = 9, 2
 _ROWS_PER_NUMBER = 4
 # Gains are in log likelihood for each row.
 _CLEAR_GAIN, _GAIN_PER_COLUMN, _LEAD = 0.04, 0.02, 5.0
+_SPENT = 0.1
 _SURE = 0.85
 
 
@@ -62,7 +63,7 @@ class Mixtures:
         Past `above` known shapes, many more would only be tiles of those.
         """
         for k in range(above + 1, (above + _MOST_HIDDEN if above > 1 else _MOST_K) + 1):
-            if not self.can_fit(k):
+            if not self.can_fit(k) or (k > above + 2 and self._gain(k - 3, k - 1) < _SPENT):
                 break
             gain = self._gain(k - 1, k)
             if gain > max(_CLEAR_GAIN, _LEAD * self._gain(k, k + 1)) and self.suffice(k):

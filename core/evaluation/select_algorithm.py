@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.algorithms.base import Task
+from core.algorithms.centres.lloyd import Solution
 from core.algorithms.hdbscan import HDBSCAN, HdbscanParams
 from core.algorithms.pacing import quiet
 from core.algorithms.peaks import surveyed_rows
-from core.arrays import NOISE, Labels, weights_of
+from core.arrays import NOISE, Floats, Labels, weights_of
 from core.distance import WITH_MEANS
 from core.errors import Notice
 from core.evaluation import mixtures
@@ -91,9 +92,10 @@ class _Contest:
         self.shapes, self.mixtures = Shapes(task.points), Mixtures(task)
 
     def open(self, shaped: Shaped | None) -> list[Candidate]:
-        ruled = self._compact(self.choice.k, self.choice.reason)[0]
-        if self.choice.structure == "none":
-            ruled = ruled[-1:]  # Cuts of one cloud are best kept plain.
+        if self.choice.structure == "none":  # Cuts of one cloud are best kept plain.
+            ruled = [Candidate("kmeans", self.choice.k, {}, self.choice.reason)]
+        else:
+            ruled = self._compact(self.choice.k, self.choice.reason)[0]
         aside = [_linkage(shaped)] if shaped else []
         if shaped and not self._deserves_trust(shaped):
             shaped = None
@@ -104,12 +106,22 @@ class _Contest:
         if k := self._gaussians(shaped):
             reason = f"{k} Gaussian groups fit clearly better than fewer, and as well as more."
             return _distinct(self._compact(k, reason)[0] + aside + ruled)
-        return _distinct(self._with_shapes(shaped) + ruled) if shaped else ruled + aside
+        if shaped:
+            return _distinct(self._with_shapes(shaped) + ruled)
+        are_tiles = np.median(self._dips(self.scan.solution(self.choice.k), None)) < VALLEY
+        if are_tiles and self.choice.structure != "none" and not self.shapes.is_roomy:
+            pair = self._by_leak(2)[0]
+            if pair.algorithm == "agglomerative":
+                return [pair, *ruled]
+        return ruled + aside
 
     def at_given_k(self, shaped: Shaped | None) -> list[Candidate]:
-        k = self.choice.k
         if shaped and self._deserves_trust(shaped):
             return self._with_shapes(shaped, may_add_noise=False)
+        return self._by_leak(self.choice.k)
+
+    def _by_leak(self, k: int) -> list[Candidate]:
+        """With no sure shapes, a linkage still wins if it cuts far fewer links than centres do."""
         compact, labels = self._compact(k, self.choice.reason)
         found = [
             one
@@ -152,9 +164,9 @@ class _Contest:
         k, solution = self.choice.k, self.scan.solution(self.choice.k)
         if not (self.choice.sharp or shaped) or self.choice.structure == "none":
             return False
-        if shaped and (shaped.k >= k or _purity(solution.labels, shaped.labels) < _PURE):
+        if shaped and shaped.k >= k:
             return False
-        gaps = valleys(self.task.points, solution)
+        gaps = self._dips(solution, shaped)
         if np.quantile(gaps, 0.3) < _DIP:
             return False
         # Pieces of one shape can show any one of these signs by chance.
@@ -167,9 +179,17 @@ class _Contest:
         if k is None or (k < self.choice.k and not shaped and self.shapes.is_roomy):
             return None
         solution = self.scan.solution(k)._replace(labels=self.mixtures.labels(k))
-        if shaped and _purity(solution.labels, shaped.labels) < _PURE:
-            return None
-        return k if k == 2 or valleys(self.task.points, solution).min() >= _DIP else None
+        return k if k == 2 or self._dips(solution, shaped).min() >= _DIP else None
+
+    def _dips(self, solution: Solution, shaped: Shaped | None) -> Floats:
+        """The valleys between clusters of one shape. None count if the clusters cross shapes."""
+        if shaped is None:
+            return valleys(self.task.points, solution)
+        counts = np.zeros((len(solution.centres), shaped.k))
+        np.add.at(counts, (solution.labels, shaped.labels), 1)
+        if counts.max(axis=1).sum() < _PURE * counts.sum():
+            return np.zeros(1)
+        return valleys(self.task.points, solution, counts.argmax(axis=1))
 
     def _with_shapes(self, shaped: Shaped, may_add_noise: bool = True) -> list[Candidate]:
         """Centres make the simpler model, so they win where their borders are as good."""
@@ -209,10 +229,3 @@ def _distinct(ranked: list[Candidate]) -> list[Candidate]:
     for candidate in ranked:
         firsts.setdefault((candidate.algorithm, candidate.k), candidate)
     return list(firsts.values())
-
-
-def _purity(labels: Labels, coarser: Labels) -> float:
-    """The share of rows that lie in their cluster's main one among `coarser`."""
-    counts = np.zeros((labels.max() + 1, coarser.max() + 1))
-    np.add.at(counts, (labels, coarser), 1)
-    return float(counts.max(axis=1).sum() / len(labels))

@@ -17,6 +17,7 @@ _ROWS_PER_NEIGHBOUR = 5
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5, 0.7)
 _MOST_K = 120
 _FEWEST_MEMBERS, _LEAST_SHARE = 10, 0.01
+_POWER_STEPS = 8
 _THIN, _ROOMY = 1.35, 3.5
 # The constants of the evidence were set on generated families, and on shapes with no groups.
 _CHANCE, _LEAD_WORTH, _MOST_LEAD = 3.0, 1.5, 5.0
@@ -85,7 +86,7 @@ class Shapes:
         for cluster in range(k):
             rows = np.flatnonzero(labels == cluster)
             offsets = self.points[rows] - self.points[rows].mean(axis=0)
-            halves[rows] += offsets @ np.linalg.svd(offsets, full_matrices=False)[2][0] > 0
+            halves[rows] += _along_the_length(offsets) > 0
         pairs = halves[:, None] * 2 * k + halves[self._links]
         links = np.bincount(pairs.ravel(), minlength=4 * k * k).reshape(k, 2, k, 2)
         links = links + links.transpose(2, 3, 0, 1)
@@ -171,3 +172,11 @@ class Shapes:
             evidence = rises[:-1] + _LEAD_WORTH * np.minimum(-np.diff(rises), _MOST_LEAD) - chance
             found.append(np.r_[-np.inf, -np.inf, evidence])
         return np.array(found)
+
+
+def _along_the_length(offsets: Floats) -> Floats:
+    """Each row's place on about the main axis, by power iteration from the farthest row."""
+    along = offsets @ offsets[np.square(offsets).sum(axis=1).argmax()]
+    for _ in range(_POWER_STEPS):
+        along = offsets @ (along / max(float(np.abs(along).max()), 1e-300) @ offsets)
+    return np.asarray(along)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from core.algorithms.centres.lloyd import Solution
-from core.arrays import UNWEIGHTED, Floats
+from core.arrays import UNWEIGHTED, Array, Floats
 from core.evaluation.scan import Scan
 from core.kernels.encoding import to_unit_length
 
@@ -12,11 +12,12 @@ _WINDOW = 0.17
 _FEWEST_MEMBERS = 5
 
 
-def valleys(points: Floats, solution: Solution) -> Floats:
+def valleys(points: Floats, solution: Solution, homes: Array | None = None) -> Floats:
     """For each cluster and its nearest, how surely the rows thin out between them, as a z-score.
 
     Rows are counted in a tube through both centres: around each, and around the midpoint. In a
-    uniform or Gaussian cloud, the midpoint is never sparser than both ends.
+    uniform or Gaussian cloud, the midpoint is never sparser than both ends. With `homes`, a cluster
+    is compared only with those that share its home.
     """
     labels, k = solution.labels, len(solution.centres)
     # With few rows to a column, k-means can find a gap in any cloud.
@@ -31,8 +32,11 @@ def valleys(points: Floats, solution: Solution) -> Floats:
         cdist(centres, points, "sqeuclidean"),
     )
     np.fill_diagonal(apart, np.inf)
+    if homes is not None:
+        apart[homes[:, None] != homes] = np.inf
+    nearest = enumerate(apart.argmin(axis=1).tolist())
     scores = []
-    for one, other in {tuple(sorted(pair)) for pair in enumerate(apart.argmin(axis=1).tolist())}:
+    for one, other in {tuple(sorted(pair)) for pair in nearest if apart[pair] < np.inf}:
         length = max(apart[one, other], 1e-300)
         along = (to_centres[one] - to_centres[other]) / (2 * length) + 0.5
         aside = to_centres[one] - along**2 * length
@@ -41,7 +45,7 @@ def valleys(points: Floats, solution: Solution) -> Floats:
         first, middle, last = (np.count_nonzero(abs(tube - at) < _WINDOW) for at in (0, 0.5, 1))
         ends = min(first, last)
         scores.append((ends - middle) / np.sqrt(max(int(ends + middle), 1)))
-    return np.array(scores)
+    return np.array(scores or [0.0])
 
 
 def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from covey_client.answers import ModelItem
+
 
 class TableOptions(TypedDict, total=False):
     dataset_id: str
@@ -32,7 +34,7 @@ class _ModelOptions(SpaceOptions, total=False):
 
 class FitOptions(_ModelOptions, total=False):
     k: int | Literal["auto"]
-    previous: str
+    previous: str | ModelItem
     alias: str
     store_rows: bool
 
@@ -99,6 +101,5 @@ class PlotOptions(TypedDict, total=False):
 
 class ExportOptions(TypedDict, total=False):
     include_rows: bool
-    dialect: str
     table: str
     column: str

@@ -13,7 +13,6 @@ _BAR, _STAGE = 24, 36
 
 @contextmanager
 def listening(progress: Progress) -> Iterator[Listener]:
-    """With None, there is a bar wherever someone is watching."""
     if callable(progress):
         yield progress
         return
@@ -21,7 +20,7 @@ def listening(progress: Progress) -> Iterator[Listener]:
 
     def draw(share: float, stage: str) -> None:
         nonlocal drawn
-        if _is_watched() if progress is None else progress:
+        if is_wanted(progress):
             words = "".join(filter(str.isprintable, stage))[:_STAGE]
             line = f"[{'#' * round(share * _BAR):{_BAR}}] {share:4.0%} {words}"
             print(f"\r{line:{drawn}}", end="", file=sys.stderr, flush=True)
@@ -34,5 +33,8 @@ def listening(progress: Progress) -> Iterator[Listener]:
             print(f"\r{'':{drawn}}\r", end="", file=sys.stderr, flush=True)
 
 
-def _is_watched() -> bool:
+def is_wanted(progress: Progress) -> bool:
+    """With None, there is a bar wherever someone is watching."""
+    if progress is not None:
+        return bool(progress)
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

@@ -37,7 +37,9 @@ class Call(Generic[T_co]):
     body: Body | None = None
     headers: dict[str, str] = field(default_factory=dict)
     heavy: bool = False
-    """It may take long enough to be followed as a job."""
+    """It can run as a job."""
+    may_be_long: bool = False
+    """Its table is large, or of unknown size."""
     repeatable: bool = True
     """Sending it twice does what sending it once does."""
     destination: Destination | None = None
@@ -75,7 +77,7 @@ def with_table(
     given = {name: value for name, value in options.items() if value is not None} | fields
     call = Call("POST", at, answer(kind), heavy=True)
     if key := given.pop("idempotency_key", os.urandom(16).hex() if creates else None):
-        call.headers["Idempotency-Key"] = key
+        call.headers["Idempotency-Key"] = str(key)
     if file is None:
         call.body = json_body(given)
     elif len(config := tables.as_json(given)) > _LONGEST_CONFIG:
@@ -83,6 +85,7 @@ def with_table(
     else:
         call.body = Body("application/octet-stream", file)
         call.query = {"config": config} if given else {}
+    call.may_be_long = not call.body.is_small or (file is None and "data" not in given)
     return call
 
 

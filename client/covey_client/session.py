@@ -20,7 +20,7 @@ from pydantic_core import to_json
 from covey_client import errors
 from covey_client.answers import Job
 from covey_client.bodies import Body
-from covey_client.progress import Progress, listening
+from covey_client.progress import Progress, is_wanted, listening
 from covey_client.requests import Call, answer, delete, path
 
 T = TypeVar("T")
@@ -61,7 +61,11 @@ class Session(ABC):
     async def sleep(self, seconds: float) -> None: ...
 
     async def run(self, call: Call[T]) -> T:
-        response = await self._exchange(call, _AS_A_JOB_IF_SLOW if call.heavy else None)
+        # A job costs the service more than a quick call does. A call with a key is one anyway.
+        followed = call.heavy and (
+            call.may_be_long or "Idempotency-Key" in call.headers or is_wanted(self.progress)
+        )
+        response = await self._exchange(call, _AS_A_JOB_IF_SLOW if followed else None)
         if response.status_code == 202:
             return await self.wait(self._pending(call, response))
         result = self._parsed(call, response)

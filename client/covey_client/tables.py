@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from covey_client.answers import Dataset
+from covey_client.answers import Dataset, ModelItem
 from covey_client.bodies import Part, file_part
 
 Table = Any
@@ -182,7 +182,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, BaseModel):
-        return value.model_dump()
+        return value.model_id if isinstance(value, ModelItem) else value.model_dump()
     if _is(value, "numpy", "ndarray", "generic"):
         # In nanoseconds, `tolist` would give bare counts.
         kind = value.dtype.kind

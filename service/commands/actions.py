@@ -58,7 +58,13 @@ def fit(client: Client, arguments: Namespace) -> Outcome:
         raise UsageError("--keep-columns goes with --output.")
     model = client.fit(_table(arguments.table), **options)
     if output:
-        _report_file(client.assignments_to(output, model, keep_columns=kept), output)
+        try:
+            _report_file(client.assignments_to(output, model, keep_columns=kept), output)
+        except Exception:
+            terminal.note(
+                f"The model is stored, as {model.model_id}, but its rows were not written."
+            )
+            raise
     return Outcome(model, partial(views.model, model))
 
 

@@ -2,26 +2,31 @@
 
 import json
 import os
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import covey_client
 from covey_client import Client
 from covey_client.progress import Listener
 from pydantic import ValidationError
 
-from core.errors import CoveyError, UnavailableError
 from service.commands import actions, terminal
-from service.errors import DamagedError
+from service.errors import problem_of
 
-REFUSED, MISUSED, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+REFUSED, MISUSED, FAILED, PIPE_CLOSED = 1, 2, 3, 141
+# The client's own parameters, which an option of the same name would collide with.
+_NO_OPTIONS = frozenset({"self", "table", "model", "destination"})
 
 
 def run(arguments: Namespace) -> int:
     action = getattr(actions, arguments.command.replace("-", "_"))
     try:
+        if wrong := _NO_OPTIONS & arguments.options.keys():
+            raise actions.UsageError(f"There is no option '{min(wrong)}'.")
         with terminal.progress() as listener, _client(arguments, listener) as client:
             outcome = action(client, arguments)
         if arguments.json:
@@ -31,12 +36,14 @@ def run(arguments: Namespace) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         terminal.note("Interrupted.")
-        return INTERRUPTED
+        # Ending by the signal stops a shell's loop too, and does not wait for kernels' threads.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     except BrokenPipeError:
         # Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except (CoveyError, covey_client.CoveyError, OSError, actions.UsageError) as error:
+    except Exception as error:
         status, code, detail = _explained(error)
         if arguments.json:
             print(json.dumps({"code": code, "detail": detail}), file=sys.stderr)
@@ -71,18 +78,17 @@ def _client(arguments: Namespace, listener: Listener) -> Iterator[Client]:
 
 
 def _explained(error: Exception) -> tuple[int, str, str]:
-    if isinstance(error, covey_client.AccessError):
-        return REFUSED, error.code, f"{error.detail} This command takes its key from COVEY_API_KEY."
-    if isinstance(error, CoveyError | covey_client.APIError):
-        faults = (DamagedError, UnavailableError, covey_client.ServerError, covey_client.BusyError)
-        is_fault = isinstance(error, faults) or error.code == "unexpected_answer"
-        return FAILED if is_fault else REFUSED, error.code, error.detail
-    if isinstance(error, covey_client.JobCancelledError):
-        return FAILED, "cancelled", str(error)
-    if isinstance(error, covey_client.CoveyError):
-        return FAILED, "unreachable", str(error)
-    if isinstance(error, OSError) and error.filename:
-        return MISUSED, "unusable_file", f"{error.filename}: {error.strerror}."
-    if isinstance(error, OSError):
-        return FAILED, "system_error", f"{error}."
-    return MISUSED, "usage", str(error)
+    match error:
+        case actions.UsageError():
+            return MISUSED, "usage", str(error)
+        case OSError(filename=str() | Path()):
+            return MISUSED, "unusable_file", f"{error.filename}: {error.strerror}."
+        case covey_client.AccessError():
+            return REFUSED, error.code, f"{error.detail} This command reads COVEY_API_KEY."
+        case covey_client.JobCancelledError():
+            return FAILED, "cancelled", str(error)
+        case covey_client.UnreachableError():
+            return FAILED, "unreachable", str(error)
+    problem = error if isinstance(error, covey_client.APIError) else problem_of(error)
+    is_fault = problem.status == 429 or problem.status >= 500 or problem.code == "unexpected_answer"
+    return FAILED if is_fault else REFUSED, problem.code, problem.detail

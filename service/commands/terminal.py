@@ -74,7 +74,8 @@ def written(value: Any) -> str:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], marked: int | None = None) -> None:
     """Text wraps where the terminal is narrow, and numbers stay whole."""
-    rows = list(rows)
+    if not (rows := list(rows)):
+        return
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, header in enumerate(headers):
         cells = [row[place] for row in rows if row[place] is not None]

@@ -12,6 +12,7 @@ from service.commands.terminal import Figure, say, table, written
 
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_CENTRES = 20, 40, 12
 _NAME_WIDTH = 32
+_TOO_WIDE = ("name", "probability_", "reason", "error")
 
 
 def _percent(share: float) -> Figure:
@@ -97,9 +98,12 @@ def predictions(placed: answers.Predictions) -> None:
     first = {
         name: [_own(cell, name in kept or name.endswith("id")) for cell in cells[:_SHOWN_ROWS]]
         for name, cells in columns.items()
-        if name in kept or not name.startswith(("name", "probability_"))
+        if name in kept or not name.startswith(_TOO_WIDE)
     }
     table(list(first), zip(*first.values(), strict=True))
+    for row, reason in enumerate((placed.reasons or [])[:_SHOWN_ROWS], 1):
+        if reason:
+            say(f"Row {row}: {reason.text}")
     if rows > _SHOWN_ROWS:
         say(f"and {rows - _SHOWN_ROWS:,} more. --output, or a pipe, takes them all.")
     _warn(placed.warnings)

@@ -64,7 +64,7 @@ def test_a_predict_has_no_key_and_heeds_retry_after(url, model, pauses):
     with Client(url, "key\n", transport=flaky) as client:
         assert len(client.predict(model, CUSTOMERS).labels) == 400
     assert [int(pause) for pause in pauses[:2]] == [7, 0]
-    assert "idempotency-key" not in flaky.requests[0].headers
+    assert not {"idempotency-key", "prefer"} & flaky.requests[0].headers.keys()
     assert flaky.requests[0].headers["authorization"] == "Bearer key"
 
 

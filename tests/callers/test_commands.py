@@ -103,6 +103,8 @@ def test_users_text_is_neither_markup_nor_control_codes(run, monkeypatch):
         (["predict", "any", "own.csv", "-o", "./own.csv"], 2, "would replace the table"),
         (["fit", CUSTOMERS, "--set", "k"], 2, "NAME=VALUE"),
         (["fit", CUSTOMERS, "--data-dir", "own.csv"], 2, "own.csv"),
+        (["fit", CUSTOMERS, "--set", "table=a"], 2, "no option 'table'"),
+        (["fit", CUSTOMERS, "-k", 2, "-o", "a.csv", "--keep-columns", "x"], 1, "is stored, as m_"),
         (["evaluate"], 2, "Name a model"),
         (["models", "--url", "ftp://127.0.0.1"], 2, "The URL"),
     ],

@@ -22,7 +22,7 @@ async def tour(covey, folder):
     explained = await covey.predict(fitted, CUSTOMERS, explain=True, on_error="skip")
     assert explained.to_columns()["reason"][0] == explained.reasons[0].text
     await covey.assignments_to(folder / "fitted.csv", fitted)
-    await covey.predict_to(folder / "placed.csv", fitted, CUSTOMERS)
+    await covey.wait(await covey.submit(covey.predict_to, folder / "placed.csv", fitted, CUSTOMERS))
     assert len((folder / "placed.csv").read_text().splitlines()) == 401
     assert len((await covey.evaluate(fitted)).clusters) == 4
     assert (await covey.select_k(CUSTOMERS, k_max=5)).recommended_k == 4

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import polars as pl
 import pytest
 
 from service.cli import main
-from tests.support import CUSTOMERS
+from tests.support import CUSTOMERS, ROOT
 
 COVEY = Path(sys.executable).with_name("covey")
 
@@ -73,6 +74,12 @@ def test_options_reach_the_call_and_a_model_can_be_deleted(covey):
     assert (fitted["k"], fitted["config"]["ignore"]) == (2, ["avg_basket", "recency_days"])
     covey("models", fitted["model_id"], "--delete")
     assert fitted["model_id"] not in covey("models")
+
+
+def test_the_commands_in_the_docs_run(run):
+    Path("examples").symlink_to(CUSTOMERS.parent)
+    lines = re.findall(r"^covey (.*)", (ROOT / "docs" / "command-line.md").read_text(), re.M)
+    assert {run(*shlex.split(line))[0] for line in lines} == {0}
 
 
 def test_users_text_is_neither_markup_nor_control_codes(run, monkeypatch):

@@ -1,14 +1,16 @@
 """The Open Inference Protocol, through NVIDIA's client and as plain JSON."""
 
 import json
+import re
 import struct
 
 import numpy as np
+import polars as pl
 import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from tests.support import groups
+from tests.support import CUSTOMERS, ROOT, groups
 
 POINTS = groups([60, 40, 20], columns=3)[0]
 PEOPLE = {
@@ -186,6 +188,16 @@ def test_reasons_come_when_asked_for_and_assignments_are_counted(api, client):
     body = {"model_id": model, "data": POINTS[:2].tolist(), "explain": True}
     expected = api.post("/predict", json=body).json()["reasons"]
     assert texts(result, "reasons") == [reason["text"] for reason in expected]
+
+
+def test_the_python_example_in_the_docs_runs(api, capsys):
+    used = ["total_amount", "recency_days"]
+    model = fit(api, pl.read_csv(CUSTOMERS).to_dicts(), k=4, features=used, alias="segments")
+    page = (ROOT / "docs" / "inference-protocol.md").read_text()
+    script = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    exec(script.replace("localhost:8000", api.base_url.netloc.decode()), {})
+    expected = predict(api, model, [[1190, 8], [45, 300]])["labels"]
+    assert capsys.readouterr().out == f"{np.array(expected)}\n"
 
 
 ROW = {"name": "rows", "datatype": "FP64", "shape": [1, 3], "data": [1, 2, 3]}

@@ -13,7 +13,7 @@ from core.algorithms.bisecting_kmeans import BISECTING_KMEANS
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
 from core.algorithms.gmm import GmmParams, _maximise
-from core.arrays import Floats, Labels, or_none
+from core.arrays import Floats, Labels, Mask, or_none
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.mixture import BLOCK_ROWS, Mixture
 from core.distance import is_spherical
@@ -29,8 +29,6 @@ Learner = NearestCentre | SplitTree | Mixture
 _MOST_STEPS = 100
 # Clusters are merged, to free a centre for a new group, when that saves this share of the cost.
 _WORTH_REGROUPING = 0.02
-# The other algorithms have costs of their own, so they take k-means' word only in a clear case.
-_CLEARLY_WORSE, _CLEAR_LIKELIHOOD = 1.1, 0.05
 _NONE = 1e-300
 
 
@@ -48,38 +46,47 @@ def centres_of(assigner: Learner) -> Floats:
     return assigner.means if isinstance(assigner, Mixture) else assigner.centres
 
 
-def learn(assigner: Learner, pulls: Floats, cost: float, task: Task, params: Any) -> Learnt:
-    """`cost` is that of the old rows, around their centres. `params` are the algorithm's."""
+def learn(
+    assigner: Learner, pulls: Floats, cost: float, task: Task, params: Any, strange: Mask
+) -> Learnt:
+    """`cost` is that of the old rows. `strange` marks the new ones that were outliers."""
     old, stay = centres_of(assigner), np.arange(assigner.k, dtype=np.int32)
     new = task.weights if len(task.weights) else np.ones(len(task.points))
     both = task._replace(points=np.vstack([old, task.points]), weights=np.concatenate([pulls, new]))
-    found, least = _by_kmeans(both, cost)
-    merges = len(np.unique(found.heirs)) < assigner.k
-    if isinstance(assigner, Mixture):
-        kept, likelihood = _by_em(assigner, pulls.sum(), task, params, None)
-        if not merges or cost + _cost(kept, both) < _CLEARLY_WORSE * least:
-            return kept
-        other, better = _by_em(assigner, pulls.sum(), task, params, found)
-        return other if better > likelihood + _CLEAR_LIKELIHOOD else kept
-    if isinstance(assigner, NearestCentre) and assigner.emphasis is None:
+    is_plain = isinstance(assigner, NearestCentre) and assigner.emphasis is None
+    found = _by_kmeans(both, cost) if is_plain or strange.any() else None
+    if found and is_plain:
         return found
-    kept = _in_place(assigner, old, pulls, stay, task)
-    if not merges or cost + _cost(kept, both) < _CLEARLY_WORSE * least:
-        return kept
-    if isinstance(assigner, NearestCentre):
-        other = _in_place(_with_emphasis(assigner, pulls, found), old, pulls, found.heirs, task)
-        return other if _CLEARLY_WORSE * _own_cost(other, both) < _own_cost(kept, both) else kept
-    tree = BISECTING_KMEANS.fit(both, params).assigner
-    if not isinstance(tree, SplitTree) or tree.k < assigner.k:
-        return kept
-    other = _in_place(tree, old, pulls, tree.place(old).labels, task)
-    return (
-        other if _CLEARLY_WORSE * (cost + _cost(other, both)) < cost + _cost(kept, both) else kept
-    )
+    # The others have costs of their own, so they take k-means' word only for a group that is new.
+    found = found if found and _has_new_groups(found, task, strange) else None
+    if isinstance(assigner, Mixture):
+        ways = [None, found] if found else [None]
+        return max((_by_em(assigner, pulls.sum(), task, params, way) for way in ways), key=_fitness)
+    tried = [_in_place(assigner, old, pulls, stay, task)]
+    if found and isinstance(assigner, NearestCentre):
+        tried += [_in_place(_with_emphasis(assigner, pulls, found), old, pulls, found.heirs, task)]
+    elif found and (tree := BISECTING_KMEANS.fit(both, params).assigner).k == assigner.k:
+        assert isinstance(tree, SplitTree)
+        tried += [_in_place(tree, old, pulls, tree.place(old).labels, task)]
+    return min(tried, key=lambda one: _cost(one, both))
 
 
-def _by_kmeans(both: Task, cost: float) -> tuple[Learnt, float]:
-    """From the old centres, which are the first points, or afresh. Also the cost of all rows."""
+def _has_new_groups(found: Learnt, task: Task, strange: Mask) -> bool:
+    """Whether there are clusters with no old rows, and each is mostly of outliers."""
+    labels, fresh = found.assigner.place(task.points).labels, np.ones(task.k, np.bool_)
+    fresh[found.heirs] = False
+    odd = 2 * np.bincount(labels, strange, task.k) > np.bincount(labels, minlength=task.k)
+    return bool(fresh.any() and odd[fresh].all())
+
+
+def _fitness(learnt: Learnt) -> float:
+    """But for a constant, the mean log likelihood of all rows and their components."""
+    assert isinstance(learnt.assigner, Mixture)
+    return float(learnt.assigner.shares @ learnt.assigner.log_peaks)
+
+
+def _by_kmeans(both: Task, cost: float) -> Learnt:
+    """From the old centres, which are the first points, or afresh if that pays."""
     centres, found = fit_centres(both._replace(start=both.points[: both.k]), Search())
     scale = float(both.weights.mean())  # `fit_centres` scales the weights to a mean of 1.
     enough = _WORTH_REGROUPING * (cost / scale + found.inertia)
@@ -88,8 +95,7 @@ def _by_kmeans(both: Task, cost: float) -> tuple[Learnt, float]:
         if found.inertia - other.inertia > enough:
             centres, found = fresh, other
     heirs = found.labels[: both.k].astype(np.int32)
-    learnt = Learnt(NearestCentre(centres=centres), heirs, found.n_iter, found.converged)
-    return learnt, cost + scale * found.inertia
+    return Learnt(NearestCentre(centres=centres), heirs, found.n_iter, found.converged)
 
 
 def _cost(learnt: Learnt, both: Task) -> float:
@@ -97,13 +103,6 @@ def _cost(learnt: Learnt, both: Task) -> float:
     labels[: both.k] = learnt.heirs
     gaps = Partition(both.points, labels, both.metric).gaps_to(centres_of(learnt.assigner))
     return weighted_sum(gaps, both.weights)
-
-
-def _own_cost(learnt: Learnt, both: Task) -> float:
-    """By the clusters' weights on columns. The old rows are taken to be as spread as the new."""
-    squares = np.square(learnt.assigner.place(both.points).lengths)
-    squares[: both.k] += np.median(squares[both.k :])
-    return weighted_sum(squares, both.weights)
 
 
 def _with_emphasis(old: NearestCentre, pulls: Floats, found: Learnt) -> NearestCentre:
@@ -147,11 +146,8 @@ def _with_branches(tree: SplitTree, leaves: Floats, masses: Floats, spherical: b
 
 def _by_em(
     old: Mixture, mass: float, task: Task, params: GmmParams, regrouped: Learnt | None
-) -> tuple[Learnt, float]:
-    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, keep their posteriors.
-
-    Also returns the mean log likelihood of the new rows.
-    """
+) -> Learnt:
+    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, keep their posteriors."""
     heirs = regrouped.heirs if regrouped else np.arange(old.k, dtype=np.int32)
     origins = centres_of(regrouped.assigner) if regrouped else old.means
     kept = _old_moments(old, mass, params.reg_covar, heirs, origins)
@@ -166,7 +162,7 @@ def _by_em(
                 total / new[0].sum(),
             )
         mixture = _maximise(params, origins, masses + _NONE, sums, products).mixture
-    return Learnt(mixture, heirs, step, abs(gain) < params.tol), float(likelihood)
+    return Learnt(mixture, heirs, step, abs(gain) < params.tol)
 
 
 def _old_moments(

@@ -16,6 +16,7 @@ _MOST_SLACK = 1000.0
 # Rows that are their own nearest neighbours say little of how often new ones will be outliers.
 _REFERENCE_FACTOR, _REFERENCE_FLOOR = 1.25, 0.02
 _TEXT_SLACK = 1.05
+_SHARE_BIAS = 1.5
 
 
 def placement_of(
@@ -31,6 +32,10 @@ def placement_of(
     """`sizes` count every row that shaped the clusters, by the assigner's numbering."""
     rate, total = np.count_nonzero(outlier) / len(outlier), max(1, int(sizes.sum()))
     clusters, unlucky = Shares.of(sizes[np.argsort(labeller.ids)]), len(sizes) / total
+    if isinstance(assigner, Mixture) and clusters.rows:
+        # A component with few rows for its covariance wins them, and loses new rows like them.
+        bias = _SHARE_BIAS * unlucky * assigner.factors.shape[1]
+        clusters = clusters.changed(rows=1 / (1 / clusters.rows + bias**2))
     rows = sample_rows(len(members), SAMPLE_ROWS)
     inside = rows[members[rows]]
     if assigner.holds_rows or not len(inside):

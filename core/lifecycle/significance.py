@@ -32,7 +32,7 @@ def judge(events: list[Event], alpha: float, min_effect: float) -> Verdict:
     """The p-values are corrected for the number of events, after Bonferroni."""
     fitted, observed, n, m, only_more = np.array([event[1:] for event in events], np.float64).T
     fitted, observed = np.minimum(fitted, 1), np.minimum(observed, 1)
-    moot = (n == 0) | (m == 0) | ((only_more > 0) & (observed < fitted))
+    moot = (n < 1) | (m < 1) | ((only_more > 0) & (observed < fitted))
     # Cohen's h is alike for a change that is equally easy to see, in a rare share or a common one.
     effects = np.where(moot, 0, 2 * np.abs(np.arcsin(observed**0.5) - np.arcsin(fitted**0.5)))
     chances = _g_test(fitted, observed, np.maximum(n, 1), np.maximum(m, 1))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from core.algorithms.base import Task
 from core.algorithms.registry import resolve
-from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, weights_of
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, Mask, weights_of
 from core.assigners.centres import SplitTree
 from core.assigners.mixture import Mixture
 from core.distance import is_spherical, squared_for_inertia
@@ -81,7 +81,7 @@ class _Update:
             raise InvalidError("too_few_rows", f"{detail} /predict says why.")
         points, weights = batch.encoded.points[counted], weights_of(self.weights, counted)
         self.task = Task(points, weights, self.k, self.metric, model.summary.config["seed"])
-        self.learnt = self._learn()
+        self.learnt = self._learn(self.before.outlier[counted])
         self.placed = self.learnt.assigner.place(batch.encoded.points)
         self.labeller = Labeller(metric=self.metric, ids=self._ids(), reach=np.zeros(self.k))
         self.heirs = self.labeller.places[self.learnt.heirs][np.argsort(model.labeller.ids)]
@@ -94,12 +94,13 @@ class _Update:
             return UNWEIGHTED
         return read_weights(table, self.old.header_of(name, table) or name)
 
-    def _learn(self) -> learning.Learnt:
+    def _learn(self, strange: Mask) -> learning.Learnt:
         assigner, places = self.old.assigner, self.old.labeller.places
         pulls = np.maximum(self.decay * self.memory.pulls, _TRACE * self.memory.pulls.max())[places]
         assert isinstance(assigner, learning.Learner)
         _, params = resolve(FitOptions.model_validate(self.old.summary.config))
-        return learning.learn(assigner, pulls, self.decay * self.memory.cost, self.task, params)
+        cost = self.decay * self.memory.cost
+        return learning.learn(assigner, pulls, cost, self.task, params, strange)
 
     def _ids(self) -> Labels:
         """Each cluster takes the id of the heaviest old one in it."""

@@ -68,6 +68,11 @@ def test_the_changed_column_alone_is_blamed(model, column, change, evidence):
     assert check.evidence in found.reasons
 
 
+def test_a_mixture_that_learnt_its_rows_by_heart_raises_no_alarm():
+    points = np.random.default_rng(0).standard_t(4, (5000, 18))
+    assert not checked(fitted(points[:100], algorithm="gmm", k=4).model, points[100:]).drifted
+
+
 def test_a_trifling_change_counts_only_when_asked_for():
     model = fitted(customers(100_000, 0), k=4).model
     rows = customers(100_000, 1, spend=lambda values: values * 1.1)

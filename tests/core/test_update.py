@@ -145,6 +145,13 @@ def test_one_row_is_enough_even_with_gaps_in_the_ids_or_a_scope(name):
     assert ([c.size for c in inner.clusters], inner.n_noise, inner.n_rows) == ([260, 140], 200, 600)
 
 
+def test_more_rows_of_the_same_kind_retire_no_component_of_a_mixture():
+    random = np.random.default_rng(0)
+    points = np.c_[random.lognormal(0, 1.5, (4000, 2)).round(), random.random((4000, 3)) < 0.05]
+    model = fitted(points[:500], algorithm="gmm", k=4).model
+    assert ids_of(updated(model, points[500:])) == ids_of(model)
+
+
 def test_the_baseline_follows_what_was_learnt():
     model, later = fitted(sample([300, 200, 100], 0)[0], k=3).model, [100, 200, 300]
     assert drift(model, table(sample(later, 9)[0]), DriftOptions()).drifted

@@ -4,16 +4,19 @@ It needs `pip install atheris`. With NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACH
 that reads out of bounds raises too.
 """
 
+import importlib
+import pkgutil
 import sys
 
 import atheris
 
-# numba cannot compile instrumented bytecode.
-with atheris.instrument_imports(
-    include=["service.storage.formats", "core.lifecycle", "core.assigners", "core.preprocessing"],
-    exclude=["core.kernels"],
-    enable_loader_override=False,
-):
+import core.kernels
+
+# numba cannot compile instrumented bytecode, so the kernels are imported first.
+for module in pkgutil.iter_modules(core.kernels.__path__):
+    importlib.import_module(f"core.kernels.{module.name}")
+
+with atheris.instrument_imports(include=["core", "service"], enable_loader_override=False):
     from tests.fuzz.mutations import exercise, mutated, originals
 
 

@@ -1,5 +1,6 @@
 """From a command's arguments to its exit code."""
 
+import gc
 import json
 import os
 import signal
@@ -64,8 +65,9 @@ def _client(arguments: Namespace, listener: Listener) -> Iterator[Client]:
         return
     # As in the service: BLAS's own threads would make sums depend on their number.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from service.commands.local import LocalTransport
-    from service.settings import Settings
+    with _uncollected():
+        from service.commands.local import LocalTransport
+        from service.settings import Settings
 
     try:
         settings = Settings(**({"data_dir": arguments.data_dir} if arguments.data_dir else {}))
@@ -75,6 +77,17 @@ def _client(arguments: Namespace, listener: Listener) -> Iterator[Client]:
     transport = LocalTransport(settings, listener)
     with Client("http://local", transport=transport, trust_env=False) as client:
         yield client
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is imported lives until the end, so the collector need never walk it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _explained(error: Exception) -> tuple[int, str, str]:

@@ -251,7 +251,7 @@ class _Chooser:
             return "strong" if scan.silhouette(k) >= _STRONG else "weak"
         if scan.points.shape[1] > _SHAPE_COLUMNS or self._is_customer_like:
             return "none"
-        if not Shapes(scan.points[:: -(-len(scan.points) // _SHAPE_ROWS)]).best():
+        if not Shapes(scan.points[:: -(-len(scan.points) // _SHAPE_ROWS)]).are_sure():
             return "none"
         message = 'The rows form shapes that centres cut through. `algorithm: "auto"` follows them.'
         self.notices.append(Notice(code="not_compact", message=message))

@@ -17,6 +17,7 @@ _ROWS_PER_NEIGHBOUR = 5
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5, 0.7)
 _MOST_K = 120
 _FEWEST_MEMBERS, _LEAST_SHARE = 10, 0.01
+_AMPLE = 7.0
 _POWER_STEPS = 8
 _THIN, _ROOMY = 1.35, 3.5
 # The constants of the evidence were set on generated families, and on shapes with no groups.
@@ -60,12 +61,21 @@ class Shapes:
         """Evidence must hold at two scales. A part that gaps set off is cut only at a neck."""
         if len(self._peaks) < 2:
             return None
-        evidence = np.sort(self._evidence, axis=0)[-2:].sum(axis=0)[: k_max + 1]
+        evidence = self._at_two_scales()[: k_max + 1]
         for k in reversed(np.flatnonzero(evidence > 0).tolist()):
             found = self.peaks_at(k) if k >= k_min else None
             if found is None or not 1 < self._parts < k or self._cuts_necks(found.labels):
                 return found
         return None
+
+    def are_sure(self) -> bool:
+        """Whether there are shapes, on far more evidence than one cloud gives now and then."""
+        return bool(
+            self.by_gaps() or (len(self._peaks) > 1 and self._at_two_scales().max() > _AMPLE)
+        )
+
+    def _at_two_scales(self) -> Floats:
+        return np.asarray(np.sort(self._evidence, axis=0)[-2:].sum(axis=0))
 
     def peaks_at(self, k: int) -> Shaped | None:
         """The least leak among the scales that speak most for k."""

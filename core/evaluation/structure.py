@@ -9,6 +9,7 @@ from core.evaluation.scan import Scan
 from core.kernels.encoding import to_unit_length
 
 _WINDOW = 0.17
+_CLEAR_SILHOUETTE = 0.5
 _FEWEST_MEMBERS = 5
 
 
@@ -63,7 +64,12 @@ def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:
     def left_over(of: Scan, k: int) -> float:
         return float(of.solution(k).gaps.sum()) / max(float(of.solution(1).gaps.sum()), 1e-300)
 
-    # Chance alone moves that share by about this much.
+    # A few rows in loose groups may save little inertia, and still be clearly separated.
+    lead = 0.02 + 1.5 / rows**0.5
+    clear = [k for k in ks if scan.silhouette(k) >= _CLEAR_SILHOUETTE]
+    if any(scan.silhouette(k) > flat.silhouette(k) + lead for k in clear):
+        return True
+    # Chance alone moves the share left over by about this much.
     margin = 3.0 / (rows * columns) ** 0.5
     return any(
         left_over(scan, k) < left_over(flat, k) * np.exp(-margin * (k / 2) ** 0.25) for k in ks

@@ -1,14 +1,13 @@
 """What it costs to profile a model, beside the call that fitted it."""
 
 import io
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
 from benchmarks.measure import Row, blobs, duration, shape, timed
-from tests.support import running_server
+from benchmarks.serving import covey_server
 
 
 def profile_against_fit() -> Iterator[Row]:
@@ -19,11 +18,11 @@ def profile_against_fit() -> Iterator[Row]:
     parquet = io.BytesIO()
     frame.write_parquet(parquet)
     bodies = {"CSV": frame.write_csv().encode(), "Parquet": parquet.getvalue()}
-    with tempfile.TemporaryDirectory() as folder, running_server(folder) as (client, _):
+    with covey_server() as client:
         for kind, body in bodies.items():
-            fit = timed(partial(client.post, "/fit?k=8", content=body), budget=3)
+            fit = timed(partial(client.post, "/fit?k=8", content=body, timeout=300), budget=3)
             model = fit.result.raise_for_status().json()["model_id"]
-            profile = timed(partial(client.get, f"/models/{model}/profile"), budget=2)
+            profile = timed(partial(client.get, f"/models/{model}/profile", timeout=300), budget=2)
             profile.result.raise_for_status()
             yield {
                 f"{shape(points)}, k = 8": kind,

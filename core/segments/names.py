@@ -1,6 +1,7 @@
 """A short name for each cluster: its main trait, and what tells it from others with that."""
 
 from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class _Namer:
     def __init__(self, described: list[Described], k: int) -> None:
         self.columns = [column for column in described if column.traits]
         self.standings = [column.standing for column in described if column.standing]
+        self._repeats = cache(self._are_one_thing)
         self.titles = short_names([column.name for column in described])
         self.strengths = np.array(
             [[trait.strength for trait in column.traits] for column in self.columns]
@@ -76,7 +78,7 @@ class _Namer:
         # In the table's order, so that names are easy to compare.
         return [parts[at] for at in sorted(parts)]
 
-    def _repeats(self, one: int, other: int) -> bool:
+    def _are_one_thing(self, one: int, other: int) -> bool:
         """As an age does a year of birth."""
         first, second = self.columns[one].standing, self.columns[other].standing
         return bool(first and second and abs(first.correlation(second)) > _SAME_THING)

@@ -79,7 +79,7 @@ def number_traits(
         if known[at] <= sizes[at] / 2:
             trait = Trait(float(known[at] < 0.1 * sizes[at]) / 2, "missing", "missing {}")
         elif snug[at] > 0.4 and abs(standing.ranks[at] - 0.5) < _MIDDLE and abs(gap) < 0.6:
-            trait = Trait(0.7 * snug[at] * (len(masses) > 4), "mid", "mid {}")
+            trait = Trait(0.85 * snug[at] * (len(masses) > 4), "mid", "mid {}")
         elif gap * np.sign(delta) > _LEAST_GAP:
             word = up if delta > 0 else "no" if lacking[at] >= _NEARLY_ALL else down
             trait = Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, f"{word} {{}}")

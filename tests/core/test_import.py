@@ -113,3 +113,12 @@ def changed(original, path, value):
 def test_parts_that_disagree_are_refused(change):
     with pytest.raises(UnreadableError):
         read_export(changed(*change)[0])
+
+
+def test_a_centre_whose_distance_overflows_is_refused_by_an_update():
+    model, rows = originals()[0]
+    centres = model.assigner.centres.copy()
+    centres[0, 0] = 1e300
+    assert exercise(
+        dump_model(model.changed(assigner=model.assigner.changed(centres=centres))), rows
+    )

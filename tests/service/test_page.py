@@ -261,6 +261,22 @@ def test_odd_models_open_by_their_address_at_phone_width(page, api, case):
         settle(page)
 
 
+def test_inherited_ids_keep_their_names_and_an_updated_model_has_no_rows(page, api):
+    points, labels = groups([60, 40, 30])
+    first = api.post("/fit?k=3", content=as_csv(points)).json()["model_id"]
+    api.patch(f"/models/{first}", json={"names": {"2": "The last"}})
+    model = reopen(page, api, as_csv(points[labels != 1]), k=2, previous=first)
+    assert [cluster["id"] for cluster in model["clusters"]] == [0, 2]
+    page.get_by_role("option", name="The last").click()
+    expect(open_tab(page, "Try a new row").get_by_role("status")).to_contain_text("The last")
+
+    path = f"/models/{model['model_id']}/update"
+    updated = api.post(path, content=as_csv(points[labels == 0])).json()
+    page.goto(f"/#/models/{updated['model_id']}")
+    expect(page.locator("main")).to_contain_text("rows not kept")
+    settle(page)
+
+
 def test_an_earlier_model_is_listed_refitted_from_its_rows_and_deleted(page, api):
     points, _ = groups([30, 20, 10])
     content = "größe;preis\n" + "".join(f"{x:.2f};{y:.2f}\n" for x, y in points).replace(".", ",")

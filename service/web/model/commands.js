@@ -19,7 +19,8 @@ export function commandsTab(opened) {
     const row = sampleRow(opened, (await opened.profile()).groups[0]);
     return h("div.sections",
       block("Place a new row", null, predictCommand({ model_id: opened.model.model_id, data: [row] })),
-      block("Fit this model again", !source.url && where, fitCommand(source, opened.options)),
+      opened.model.lineage.relation !== "update" &&
+        block("Fit this model again", !source.url && where, fitCommand(source, opened.options)),
       opened.hasRows && block("Get the labelled table", null,
         curl(`${opened.path}/assignments`, labelledQuery(opened), ["-H", "Accept: text/csv"], ["-o", "segments.csv"])),
       block("Get the report", null, curl(`${opened.path}/report`, {}, ["-o", "report.html"])));

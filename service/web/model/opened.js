@@ -38,7 +38,7 @@ export class Opened extends EventTarget {
     Object.assign(this, { model, fit, signal });
     this.path = `models/${model.model_id}`;
     this.title = titleOf(model.model_id) ?? model.aliases[0];
-    this.hasRows = model.config.store_rows !== false;
+    this.hasRows = model.rows_stored ?? model.config.store_rows;
     this.canRefit = Boolean(fit) || this.hasRows;
     this.selected = this.segments[0].id;
     this.root = h("div.model.stack");
@@ -88,7 +88,10 @@ export class Opened extends EventTarget {
   /** The same, to go with `source`. */
   get refitOptions() {
     const { options } = this;
-    if (!this.fit) FIXED_AT_UPLOAD.forEach((name) => delete options.read?.[name]);
+    if (this.fit) return options;
+    for (const name of FIXED_AT_UPLOAD) delete options.read?.[name];
+    // That model may be gone, and its segments are no start for other columns or another k.
+    delete options.previous;
     return options;
   }
 

@@ -18,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SHELL = 'it\'s $(touch ran) `touch ran` "a\\b";type=x'
 PHONE = {"width": 360, "height": 740}
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def page(browser, api):
     faults, hosts = [], set()
     with browser.new_context(base_url=str(api.base_url), reduced_motion="reduce") as context:
         page = context.new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(30_000)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("console", lambda note: "Policy" in note.text and faults.append(note.text))

@@ -27,6 +27,7 @@ function deadEnd(error) {
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
+  fill(main, h("div.skeleton", { "aria-busy": "true" }));
   let view;
   try {
     view = await viewFor(location.hash.split("/").slice(1), signal);

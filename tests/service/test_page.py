@@ -59,6 +59,17 @@ def choose(page, content, name="table.csv"):
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
 
 
+def drop(page, file):
+    script = """([name, text]) => {
+        const dragged = new DataTransfer();
+        dragged.items.add(new File([text], name));
+        return dragged;
+    }"""
+    dragged = page.evaluate_handle(script, [file.name, file.read_text()])
+    page.dispatch_event("main", "drop", {"dataTransfer": dragged})
+    expect(page.get_by_role("heading", level=1)).to_have_text(file.name)
+
+
 def find_segments(page, api):
     press(page, "Find segments")
     return shown_model(page, api)
@@ -300,10 +311,19 @@ def test_an_earlier_model_is_listed_refitted_from_its_rows_and_deleted(page, api
     expect(page.get_by_role("alert")).to_contain_text(first["model_id"])
 
 
-def test_errors_are_told_in_words_and_the_work_goes_on(page, api):
+def test_errors_are_told_in_words_and_the_work_goes_on(page, api, tmp_path):
     choose(page, b"", "empty.csv")
     expect(page.get_by_role("alert")).to_contain_text("empty")
-    choose(page, b"a,b\n1,5\n2,7\n9,1\n")
+    page.get_by_role("link", name="Choose another file").click()
+    (file := tmp_path / "moved.csv").write_text("a,b\n1,5\n2,7\n9,1\n")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page.get_by_role("heading", name=file.name)).to_be_visible()
+    file = file.rename(tmp_path / "dropped.csv")
+    press(page, "Find segments")
+    expect(page.get_by_role("alert")).to_contain_text("changed or moved")
+    press(page, "Close")
+
+    drop(page, file)
     page.get_by_label("Number of segments").fill("7")
     press(page, "Find segments")
     expect(page.get_by_role("alert")).to_contain_text(re.compile("7.*3|3.*7"))
@@ -320,7 +340,7 @@ def test_errors_are_told_in_words_and_the_work_goes_on(page, api):
 
 
 def test_a_long_fit_shows_its_progress_and_can_be_cancelled(page, api):
-    rows = np.random.default_rng(0).normal(size=(40_000, 30)).round(2)
+    rows = np.random.default_rng(0).normal(size=(20_000, 30)).round(2)
     choose(page, as_csv(rows))
     page.get_by_label("Method").select_option("gmm")
     page.get_by_label("Number of segments").fill("150")
@@ -329,7 +349,7 @@ def test_a_long_fit_shows_its_progress_and_can_be_cancelled(page, api):
     expect(page.get_by_role("dialog")).to_contain_text("Finding segments")
     with page.expect_response(lambda answer: "/jobs/" in answer.url) as polled:
         pass
-    expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_role("progressbar")).to_have_attribute("value", re.compile(r"^0\.\d"))
     press(page, "Cancel")
     expect(page.locator("#toast")).to_have_text("Cancelled.")
     assert api.get(polled.value.url).json()["status"] == "cancelled"
@@ -342,7 +362,7 @@ def test_a_key_is_asked_for_and_kept_out_of_the_commands(page, tmp_path):
         "COVEY_API_KEYS": "a-full-key-for-this-test",
         "COVEY_PREDICT_KEYS": "a-key-that-predicts",
     }
-    with running_server(tmp_path / "data", env=os.environ | keys) as server:
+    with running_server(tmp_path / "data", "--job-workers", "1", variables=keys) as server:
         page.goto(str(server.client.base_url))
         for key, complaint in [("wrong", "not accepted"), (keys["COVEY_PREDICT_KEYS"], "full key")]:
             page.get_by_label("API key").fill(key)

@@ -52,9 +52,9 @@ export async function call(method, path, options = {}, attempt = 1) {
   return call(method, path, options, attempt + 1);
 }
 
-// To a script, a file that was saved again since it was chosen looks like a lost connection.
+// To a script, a file that can no longer be read looks like a lost connection.
 async function requireReadable(file) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
+  await file.stream().getReader().read().catch(() => {
     const detail = "The file has changed or moved since you chose it, or is a folder. Choose it again.";
     throw new Problem({ status: 400, detail });
   });

@@ -30,7 +30,12 @@ export class Opened extends EventTarget {
     const model = fit?.model ?? (await call("GET", `models/${encodeURIComponent(name)}`, { signal }));
     // The fit's own answer serves once: names may change afterwards.
     delete fit?.model;
-    return new Opened(model, fit, signal);
+    const opened = new Opened(model, fit, signal);
+    // Every tab needs its colours. One that needs more of it shows the error, if there is one.
+    const profile = opened.profile().catch(() => null);
+    // An updated or imported model has no rows, whatever its options say.
+    if (!fit) opened.hasRows = (await profile)?.rows_stored ?? opened.hasRows;
+    return opened;
   }
 
   constructor(model, fit, signal) {
@@ -38,10 +43,13 @@ export class Opened extends EventTarget {
     Object.assign(this, { model, fit, signal });
     this.path = `models/${model.model_id}`;
     this.title = titleOf(model.model_id) ?? model.aliases[0];
-    this.hasRows = model.rows_stored ?? model.config.store_rows;
-    this.canRefit = Boolean(fit) || this.hasRows;
+    this.hasRows = model.config.store_rows;
     this.selected = this.segments[0].id;
     this.root = h("div.model.stack");
+  }
+
+  get canRefit() {
+    return Boolean(this.fit) || this.hasRows;
   }
 
   /** The clusters, and then the rows that are in none. */

@@ -62,6 +62,8 @@ export function scaleOf({ name, overall }, groups) {
   const marks = [overall, ...groups.map((group) => statsOf(group, name))]
     .flatMap(({ q1, q3, mean }) => [q1, q3, mean].map(position))
     .filter(Number.isFinite);
+  // Averages alone would stretch the least difference from end to end.
+  if (!("q1" in overall) && typeof overall.mean === "number") marks.push(0);
   const [low, high] = [Math.min(...marks), Math.max(...marks)];
   return (value) => (high > low ? (position(value) - low) / (high - low) : 0.5);
 }

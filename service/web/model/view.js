@@ -16,8 +16,6 @@ import { whyTab } from "./why.js";
 
 export async function modelView(name, tab, signal) {
   const opened = await Opened.load(name, signal);
-  // Every tab needs the colours. One that needs the rest shows the error, if there is one.
-  opened.profile().catch(() => {});
   return fill(opened.root, headline(opened), warnings(opened.model.warnings), tabs(opened, tab));
 }
 

@@ -80,7 +80,7 @@ function byDensity(opened) {
   const { algorithm, config, k, n_noise } = opened.model;
   const lead = `${algorithmName(algorithm)} takes no number of segments. It found ${counted(k, "dense group")}, and left ${counted(n_noise, "row")} out. Lower settings tend to find more and smaller groups.`;
   const inputs = Object.entries(DENSITY_SETTINGS[algorithm]).map(([name, label]) => {
-    const value = Number(config.params[name]) || null;
+    const value = Number(Number(config.params[name]).toPrecision(4)) || null;
     return { name, label, input: h("input", { type: "number", min: 0, step: "any", value, placeholder: "Automatic" }) };
   });
   const run = () => {

@@ -33,5 +33,5 @@ export function ordersPanel(columns, sumUp) {
     form(".stack", submit,
       h("p", "To segment customers, first sum the orders up: how recently each one bought, how often, and for how much."),
       h("div.fields", Object.entries(inputs).map(([role, input]) => field(ROLES[role][0], input))),
-      h("button.button", "Make one row for each customer")));
+      h(likely ? "button.button.primary" : "button.button", "Make one row for each customer")));
 }

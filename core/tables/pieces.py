@@ -1,0 +1,185 @@
+"""Reading a file that is too large for memory, as tables of consecutive rows."""
+
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
+
+import polars as pl
+
+from core.errors import CoveyError, InvalidError, listed
+from core.tables import binary, delimited
+from core.tables.reader import frame_format, is_packed, read_table
+from core.tables.records import is_json
+from core.tables.table import Cells, ReadOptions, Table, as_series, as_text
+
+_HEAD_BYTES = 1 << 18
+# What a row costs beside its cells, so that a narrow table's pieces are not endlessly long.
+_ROW_BYTES = 32
+_LONGEST_CELL = 1 << 20
+_RECORD_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*\}\s*\n\s*\{")
+_LINE_NUMBER = re.compile(r"(?<=[Ll]ine )\d+")
+
+
+@dataclass
+class Pieces:
+    """`rows` is an estimate for text. Each piece has about `size` bytes of cells."""
+
+    file: IO[bytes]
+    options: ReadOptions
+    size: int
+    rows: int
+    columns: int
+
+    @classmethod
+    def of(cls, file: IO[bytes], options: ReadOptions, size: int) -> "Pieces | None":
+        """None for a workbook or one JSON document, which can only be read whole."""
+        length = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        if head.startswith(binary.NPY):
+            shape = binary.npy_shape(file)
+            return _Array(file, options, size, *shape) if shape else None
+        if source := frame_format(head):
+            shape = binary.frame_shape(file, source)
+            return _Frame(file, options, size, *shape, source) if shape else None
+        if is_packed(head) or (is_json(head) and not _RECORD_LINES.match(head)):
+            return None
+        lines = _Lines(file, options, _HEAD_BYTES, 0, 1)
+        first, used = next(lines.with_lengths(), (None, 0))
+        if first is None or not first.n_rows:
+            return None
+        rows = math.ceil(first.n_rows * length / used)
+        return _Lines(file, options, size, rows, len(first.columns), used / first.n_rows)
+
+    @property
+    def rows_each(self) -> int:
+        return max(1, self.size // (8 * self.columns + _ROW_BYTES))
+
+    def __iter__(self) -> Iterator[Table]:
+        start, names = 0, None
+        for table in filter(lambda piece: piece.n_rows, self._tables()):
+            table.options, table.places = self.options, range(start, start + table.n_rows)
+            names = names or list(table.columns)
+            yield aligned(table, names)
+            start += table.n_rows
+
+    def _tables(self) -> Iterator[Table]:
+        raise NotImplementedError
+
+
+class _Array(Pieces):
+    def _tables(self) -> Iterator[Table]:
+        self.file.seek(0)
+        return binary.npy_pieces(self.file, self.rows_each)
+
+
+@dataclass
+class _Frame(Pieces):
+    source: str
+
+    def _tables(self) -> Iterator[Table]:
+        for start in range(0, self.rows, self.rows_each):
+            yield binary.frame_piece(self.file, self.source, start, self.rows_each)
+
+
+@dataclass
+class _Lines(Pieces):
+    row_bytes: float = math.inf
+
+    def _tables(self) -> Iterator[Table]:
+        return (table for table, _ in self.with_lengths())
+
+    def with_lengths(self) -> Iterator[tuple[Table, int]]:
+        """A later piece is read under the first one's opening lines, and by what that showed."""
+        options, opening, lines_before = self.options, b"", 0
+        for text, is_last in self._texts():
+            try:
+                table, encoding = _read_lines(opening + text, options, is_last)
+            except CoveyError as error:
+                shift = max(0, lines_before - opening.count(b"\n"))
+                error.detail = _renumbered(error.detail, shift)
+                raise
+            if not lines_before and table.detected["format"] == "csv":
+                opening = delimited.opening_of(text, encoding, table)
+                found = {name: table.detected[name] for name in ("delimiter", "header")}
+                options = options.model_copy(update=found)
+            if encoding != "ascii":
+                options = options.model_copy(update={"encoding": encoding})
+            lines_before += text.count(b"\n")
+            yield table, len(text)
+
+    def _texts(self) -> Iterator[tuple[bytes, bool]]:
+        """Whole lines, cut outside quotes, and whether they are the last."""
+        self.file.seek(0)
+        size = int(min(self.size, self.rows_each * self.row_bytes))
+        ahead = self.file.read(1)
+        while ahead:
+            parts = [ahead, self.file.read(size), self.file.readline(_LONGEST_CELL)]
+            quotes, stop = sum(part.count(b'"') for part in parts), self.file.tell() + _LONGEST_CELL
+            while quotes % 2 and self.file.tell() < stop and (line := self.file.readline()):
+                parts.append(line)
+                quotes += line.count(b'"')
+            ahead = self.file.read(1)
+            yield b"".join(parts), not ahead
+
+
+def _read_lines(content: bytes, options: ReadOptions, is_last: bool) -> tuple[Table, str]:
+    table = read_table(content, options, ends=is_last)
+    return table, table.detected["encoding"]
+
+
+def _renumbered(detail: str, shift: int) -> str:
+    return _LINE_NUMBER.sub(lambda number: str(int(number[0]) + shift), detail, 1)
+
+
+def aligned(table: Table, names: Sequence[str]) -> Table:
+    """With the columns of the first piece or part, in its order."""
+    if list(table.columns) == list(names):
+        return table
+    headers = {name: table.find(name) for name in names}
+    extra = table.columns.keys() - headers.values()
+    absent = [name for name, header in headers.items() if header is None]
+    # A record may leave out a key whose value it lacks.
+    if extra or (absent and table.detected.get("format") != "json"):
+        detail = f"The columns change from row {table.number(0):,} on: {listed([*extra, *absent])}."
+        raise InvalidError("ragged_row", f"{detail} Give all rows the same columns.")
+    empty = pl.repeat(None, table.n_rows, dtype=pl.Float64, eager=True)
+    columns: dict[str, Cells] = {
+        name: empty if header is None else table.columns[header] for name, header in headers.items()
+    }
+    return replace(table, columns=columns)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Their rows as one table. A column that is of another kind in each becomes text."""
+    columns: dict[str, Cells] = {
+        name: pl.concat(of_one_type([table.series(name) for table in tables]))
+        for name in tables[0].columns
+    }
+    notices = list(dict.fromkeys(notice for table in tables for notice in table.notices))
+    rows = sum(table.n_rows for table in tables)
+    return replace(tables[0], columns=columns, n_rows=rows, notices=notices, places=None, evidence={})
+
+
+def common_type(parts: Sequence[pl.Series]) -> pl.DataType:
+    kinds = {part.dtype for part in parts if part.count()} or {parts[0].dtype}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return pl.Float64() if all(kind.is_numeric() for kind in kinds) else pl.String()
+
+
+def retyped(part: pl.Series, kind: pl.DataType) -> pl.Series:
+    if not part.count():
+        return pl.repeat(None, len(part), dtype=kind, eager=True)
+    if kind == pl.String and (part.dtype.is_float() or part.dtype.is_nested()):
+        return as_series([as_text(cell) for cell in part.to_list()]).cast(kind)
+    return part.cast(kind)
+
+
+def of_one_type(parts: Sequence[pl.Series]) -> list[pl.Series]:
+    kind = common_type(parts)
+    return [retyped(part, kind).alias("") for part in parts]

@@ -67,3 +67,20 @@ def add_by_label(
             weight = weight_at(weights, row)
             out[np.uint32(label), 0] += weight * (values[row] - origin)
             out[np.uint32(label), 1] += weight
+
+
+def extremes_by_label(values: Array, labels: Labels, k: int) -> Floats:
+    """(2, k): each label's least value and its most."""
+    out = np.repeat([[np.inf], [-np.inf]], k, axis=1)
+    _widen_by_label(read_only(values), labels, out)
+    return out
+
+
+@kernel
+def _widen_by_label(values: Floats, labels: Labels, out: Floats) -> None:
+    for row in range(len(values)):
+        label = np.uint32(labels[row])
+        if values[row] < out[0, label]:
+            out[0, label] = values[row]
+        if values[row] > out[1, label]:
+            out[1, label] = values[row]

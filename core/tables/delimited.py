@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from itertools import islice
+
 import chardet
 import polars as pl
 
@@ -30,7 +32,7 @@ _ENCODINGS = (
 # In order of precedence: a comma or a space inside a cell is likelier than a tab or a semicolon.
 _USUAL_DELIMITERS, _RARE_DELIMITERS = "\t;|,", "\x01\x1f^~: "
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_NO_DELIMITER = "\x1e"
+NO_DELIMITER = "\x1e"
 _SAMPLE_BYTES = 1 << 16
 _LARGE_BYTES = 1 << 16
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})?(?:\.\d+)?(?:[eE][-+]?\d+)?")
@@ -61,12 +63,19 @@ def to_utf8(content: bytes, stated: str | None) -> tuple[bytes, str]:
         raise UnreadableError("wrong_encoding", detail) from None
 
 
-def read_delimited(text: bytes, options: ReadOptions) -> Table:
+def read_delimited(text: bytes, options: ReadOptions, ends: bool) -> Table:
     delimiter = _stated_delimiter(options.delimiter) if options.delimiter else _detect(text)
-    table = _read_large(text, delimiter, options) if len(text) > _LARGE_BYTES else None
-    table = table or table_from_lines(_lines(text, delimiter), options, "csv")
-    table.detected["delimiter"] = None if delimiter == _NO_DELIMITER else delimiter
+    table = _read_large(text, delimiter, options, ends) if len(text) > _LARGE_BYTES else None
+    table = table or table_from_lines(_lines(text, delimiter), options, "csv", ends)
+    table.detected["delimiter"] = None if delimiter == NO_DELIMITER else delimiter
     return table
+
+
+def opening_of(content: bytes, encoding: str, delimiter: str | None, options: ReadOptions) -> bytes:
+    """The lines above the first row of data."""
+    lines = _lines(to_utf8(content, encoding)[0], delimiter or NO_DELIMITER)
+    start = find_opening(head_of(not_blank(lines, Skipped())), options).body_start
+    return b"".join(islice(io.BytesIO(content), start - 1))
 
 
 def _stated_delimiter(stated: str) -> str:
@@ -106,13 +115,13 @@ def _detect(text: bytes) -> str:
     lines = text[: end if end > 0 else None].decode(errors="ignore").splitlines(True)[:100]
     lines = [line for line in lines if line.strip()]
     if len(lines) > 2 and "," not in lines[0] and all(map(_is_comma_decimal, lines[1:])):
-        return _NO_DELIMITER
+        return NO_DELIMITER
     shares = {mark: _even_share(lines, mark) for mark in _USUAL_DELIMITERS}
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= 0.5 or (shares[best] and best in lines[0]):
         return best
     rare = (mark for mark in _RARE_DELIMITERS if _even_share(lines, mark) == 1)
-    return next(rare, _NO_DELIMITER)
+    return next(rare, NO_DELIMITER)
 
 
 def _is_comma_decimal(line: str) -> bool:
@@ -134,7 +143,7 @@ def _even_share(lines: list[str], delimiter: str) -> float:
     return max(widths.count(width) / len(widths), 0.5 * (count == len(later)))
 
 
-def _read_large(text: bytes, delimiter: str, options: ReadOptions) -> Table | None:
+def _read_large(text: bytes, delimiter: str, options: ReadOptions, ends: bool) -> Table | None:
     """Read with polars. None if it fails, or if it could have padded or merged a row."""
     head = head_of(not_blank(_lines(text, delimiter), Skipped()))
     if not head or delimiter == " " or not delimiter.isascii():
@@ -160,7 +169,7 @@ def _read_large(text: bytes, delimiter: str, options: ReadOptions) -> Table | No
         if rows is None:
             return None
         skipped = Skipped(blank_rows=frame.height - rows.height)
-        return table_from_body(rows, opening, options, "csv", skipped)
+        return table_from_body(rows, opening, options, "csv", skipped, ends)
     return None
 
 

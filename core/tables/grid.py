@@ -40,7 +40,7 @@ def head_of(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: str) -> Table:
+def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: str, ends: bool = True) -> Table:
     skipped = Skipped()
     lines = not_blank(all_lines, skipped)
     head = head_of(lines)
@@ -58,7 +58,7 @@ def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: st
             pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema)
         )
     frame = pl.concat(chunks, rechunk=True).select(pl.when(pl.all() != "").then(pl.all()))
-    return table_from_body(frame, opening, options, source, skipped)
+    return table_from_body(frame, opening, options, source, skipped, ends)
 
 
 def _with_empty_cells(body: list[Line], opening: Opening, skipped: Skipped) -> list[Line]:
@@ -111,7 +111,7 @@ def _is_note(line: Line) -> bool:
 
 
 def table_from_body(
-    frame: pl.DataFrame, opening: Opening, options: ReadOptions, source: str, skipped: Skipped
+    frame: pl.DataFrame, opening: Opening, options: ReadOptions, source: str, skipped: Skipped, ends: bool
 ) -> Table:
     names = _names(opening, frame)
     frame = _without_inner_rows(frame, names, skipped.notes)
@@ -129,7 +129,8 @@ def table_from_body(
         "blank_rows": skipped.blank_rows,
         "empty_columns": frame.width - len(kept),
     }
-    notes = [line.text for line in opening.skipped] + skipped.notes + drop_totals_and_notes(table)
+    notes = [line.text for line in opening.skipped] + skipped.notes
+    notes += drop_totals_and_notes(table, ends)
     if notes:
         message = f"Skipped {counted(len(notes), 'line')} that held no data: {listed(notes, 5)}."
         table.notices.append(Notice(code="skipped_lines", message=message))

@@ -33,21 +33,25 @@ class Pieces:
     rows: int
     columns: int
 
+    @staticmethod
+    def could_cut(file: IO[bytes], size: int) -> bool:
+        """Not a workbook or one JSON document, which are read whole, nor what is surely small."""
+        length, head = _length_and_head(file)
+        if frame_format(head) in ("parquet", "arrow"):
+            return True
+        if length <= size // 4 or is_packed(head):
+            return False
+        is_lines = b"\n" in head and b"\0" not in head
+        return head.startswith(binary.NPY) or (is_lines and (not is_json(head) or bool(_RECORD_LINES.match(head))))
+
     @classmethod
     def of(cls, file: IO[bytes], options: ReadOptions, size: int) -> "Pieces | None":
-        """None for a workbook or one JSON document, which can only be read whole."""
-        length = file.seek(0, io.SEEK_END)
-        file.seek(0)
-        head = file.read(_HEAD_BYTES)
-        file.seek(0)
+        length, head = _length_and_head(file)
         if head.startswith(binary.NPY):
             shape = binary.npy_shape(file)
             return _Array(file, options, size, *shape) if shape else None
         if source := frame_format(head):
-            shape = binary.frame_shape(file, source)
-            return _Frame(file, options, size, *shape, source) if shape else None
-        if is_packed(head) or (is_json(head) and not _RECORD_LINES.match(head)):
-            return None
+            return _Frame(file, options, size, *binary.frame_shape(file, source), source)
         lines = _Lines(file, options, _HEAD_BYTES, 0, 1)
         first, used = next(lines.with_lengths(), (None, 0))
         if first is None or not first.n_rows:
@@ -82,8 +86,7 @@ class _Frame(Pieces):
     source: str
 
     def _tables(self) -> Iterator[Table]:
-        for start in range(0, self.rows, self.rows_each):
-            yield binary.frame_piece(self.file, self.source, start, self.rows_each)
+        return binary.frame_pieces(self.file, self.source, self.rows_each)
 
 
 @dataclass
@@ -104,9 +107,9 @@ class _Lines(Pieces):
                 error.detail = _renumbered(error.detail, shift)
                 raise
             if not lines_before and table.detected["format"] == "csv":
-                opening = delimited.opening_of(text, encoding, table)
+                opening = delimited.opening_of(text, encoding, table.detected["delimiter"], options)
                 found = {name: table.detected[name] for name in ("delimiter", "header")}
-                options = options.model_copy(update=found)
+                options = options.model_copy(update=found | {"delimiter": found["delimiter"] or delimited.NO_DELIMITER})
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
             lines_before += text.count(b"\n")
@@ -118,13 +121,21 @@ class _Lines(Pieces):
         size = int(min(self.size, self.rows_each * self.row_bytes))
         ahead = self.file.read(1)
         while ahead:
-            parts = [ahead, self.file.read(size), self.file.readline(_LONGEST_CELL)]
+            parts = [ahead, self.file.read(size), self.file.readline()]
             quotes, stop = sum(part.count(b'"') for part in parts), self.file.tell() + _LONGEST_CELL
             while quotes % 2 and self.file.tell() < stop and (line := self.file.readline()):
                 parts.append(line)
                 quotes += line.count(b'"')
             ahead = self.file.read(1)
             yield b"".join(parts), not ahead
+
+
+def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
+    length = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    head = file.read(_HEAD_BYTES)
+    file.seek(0)
+    return length, head
 
 
 def _read_lines(content: bytes, options: ReadOptions, is_last: bool) -> tuple[Table, str]:

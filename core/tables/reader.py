@@ -3,9 +3,10 @@
 import gzip
 import io
 import zlib
+from typing import IO
 
 from core.errors import TooLargeError, UnreadableError
-from core.tables.binary import read_frame, read_npy
+from core.tables.binary import NPY, read_frame, read_npy
 from core.tables.delimited import read_delimited, to_utf8
 from core.tables.records import is_json, parse_json, table_from_json
 from core.tables.sheets import read_workbook
@@ -22,36 +23,50 @@ def is_packed(content: bytes) -> bool:
     return content.startswith((_GZIP, *_WORKBOOKS, *_FRAMES))
 
 
-def unpacked(content: bytes, max_bytes: int) -> bytes:
-    if not content.startswith(_GZIP):
-        return content
-    try:
-        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(max_bytes + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        detail = f"The gzip content cannot be read: {error}. Send the whole file."
-        raise UnreadableError("invalid_gzip", detail) from None
-    if len(content) > max_bytes:
-        detail = f"The content unpacks to more than {max_bytes:,} bytes. Send fewer rows."
-        raise TooLargeError("too_large", detail)
-    return content
+def is_gzip(file: IO[bytes]) -> bool:
+    file.seek(0)
+    start = file.read(len(_GZIP))
+    file.seek(0)
+    return start == _GZIP
 
 
-def read_table(content: bytes, options: ReadOptions = DETECT, max_bytes: int = MAX_BYTES) -> Table:
-    table = _by_format(unpacked(content, max_bytes), options, max_bytes)
+def frame_format(content: bytes) -> str | None:
+    return next((source for magic, source in _FRAMES.items() if content.startswith(magic)), None)
+
+
+def unpack(packed: IO[bytes], into: IO[bytes], max_bytes: int) -> None:
+    source = gzip.GzipFile(fileobj=packed, mode="rb")
+    while into.tell() <= max_bytes:
+        try:
+            chunk = source.read(1 << 20)
+        except (OSError, EOFError, zlib.error) as error:
+            detail = f"The gzip content cannot be read: {error}. Send the whole file."
+            raise UnreadableError("invalid_gzip", detail) from None
+        if not into.write(chunk):
+            return
+    detail = f"The content unpacks to more than {max_bytes:,} bytes. Send fewer rows."
+    raise TooLargeError("too_large", detail)
+
+
+def read_table(content: bytes, options: ReadOptions = DETECT, max_bytes: int = MAX_BYTES, ends: bool = True) -> Table:
+    """Unless the content `ends` its file, its last rows are no totals or notes."""
+    if content.startswith(_GZIP):
+        unpack(io.BytesIO(content), unpacked := io.BytesIO(), max_bytes)
+        content = unpacked.getvalue()
+    table = _by_format(content, options, max_bytes, ends)
     table.options = options
     return table
 
 
-def _by_format(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
-    if content.startswith(b"\x93NUMPY"):
+def _by_format(content: bytes, options: ReadOptions, max_bytes: int, ends: bool) -> Table:
+    if content.startswith(NPY):
         return read_npy(content)
     if content.startswith(_WORKBOOKS):
         return read_workbook(content, options, max_bytes)
-    for magic, source in _FRAMES.items():
-        if content.startswith(magic):
-            return read_frame(content, source)
+    if source := frame_format(content):
+        return read_frame(content, source)
     text, encoding = to_utf8(content, options.encoding)
-    table = _read_json(text) if is_json(text) else read_delimited(text, options)
+    table = _read_json(text) if is_json(text) else read_delimited(text, options, ends)
     table.detected["encoding"] = encoding
     return table
 

@@ -12,7 +12,7 @@ import orjson
 import polars as pl
 from pydantic import Field, StrictInt
 
-from core.arrays import Mask
+from core.arrays import Array, Mask
 from core.budget import reserve_for_table
 from core.errors import InvalidError, Notice, TooLargeError, listed, quoted, suggestion
 from core.plain import DigitsAsInt, OneOrMore, Options
@@ -70,6 +70,21 @@ class Table:
     notices: list[Notice] = field(default_factory=list)
     evidence: dict[str, Any] = field(default_factory=dict)
     """What all the columns together show of the file's conventions, once it was needed."""
+    places: range | Array | None = None
+    """For part of a larger table: where each of these rows is in that."""
+
+    def number(self, row: int) -> int:
+        """A row as messages count it: in the whole table, from 1."""
+        return int(row if self.places is None else self.places[row]) + 1
+
+    def rows(self, rows: Array | slice) -> "Table":
+        columns: dict[str, Cells] = {name: self.series(name)[rows] for name in self.columns}
+        places = range(self.n_rows) if self.places is None else self.places
+        if isinstance(places, range) and not isinstance(rows, slice):
+            chosen = rows + places.start
+        else:
+            chosen = places[rows]  # type: ignore[index]
+        return replace(self, columns=columns, n_rows=len(chosen), places=chosen)
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or differs from it only in case, spacing or Unicode form."""
@@ -94,8 +109,7 @@ class Table:
         return cells if isinstance(cells, pl.Series) else as_series(cells)
 
     def subset(self, rows: Mask) -> "Table":
-        columns: dict[str, Cells] = {name: self.series(name).filter(rows) for name in self.columns}
-        return replace(self, columns=columns, n_rows=int(rows.sum()))
+        return self.rows(np.flatnonzero(rows))
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: self.series(name) for name in self.columns})

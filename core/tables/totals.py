@@ -17,10 +17,10 @@ SUMMARY_LABEL = re.compile(
 _CLOSING_ROWS = 8
 
 
-def drop_totals_and_notes(table: Table) -> list[str]:
+def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
     """Cut them from below the data, and a total from above it. Returns their text."""
     frame = table.frame()
-    stop = _end_of_data(table, frame)
+    stop = _end_of_data(table, frame) if ends else frame.height
     start = int(stop > 3 and _is_labelled(frame.row(0)) and _is_total(table, 0, slice(1, stop)))
     table.columns = {name: cells[start:stop] for name, cells in table.columns.items()}
     table.n_rows = stop - start

@@ -25,5 +25,9 @@ def reserve(size: float) -> None:
         keeper(int(size))
 
 
+def memory_for_table(rows: int, columns: int) -> int:
+    return rows * (_BYTES_PER_CELL * columns + _BYTES_PER_ROW)
+
+
 def reserve_for_table(rows: int, columns: int) -> None:
-    reserve(rows * (_BYTES_PER_CELL * columns + _BYTES_PER_ROW))
+    reserve(memory_for_table(rows, columns))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -12,6 +13,10 @@ class CoveyError(Exception):
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)
         self.code, self.detail = code, detail
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A subclass's own arguments are gone by now, so a copy must not call for them."""
+        return type(self).__new__, (type(self),), self.__dict__
 
     def __str__(self) -> str:
         return self.detail

@@ -47,6 +47,12 @@ class TableRequest(Options):
     read: ReadOptions = READ_FIELD
 
 
+class DatasetRequest(TableRequest):
+    parts: Annotated[list[str], OneOrMore, Field(min_length=1, max_length=10_000)] | None = Field(
+        None, description="Datasets whose rows are joined, in this order, in place of a table."
+    )
+
+
 class FitRequest(FitOptions, TableRequest):
     alias: Alias | None = Field(None, description="A name to point at the new model.")
 

@@ -30,7 +30,7 @@ _HEADERS = {
     "roles": "role",
     "scores": "score",
 }
-_NOT_ROWS = ("model_id", "warnings", "errors", "columns", "clusters")
+_NOT_ROWS = ("model_id", "warnings", "errors", "columns", "clusters", "first")
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
 _FORMULA, _NUMBER = r"^[=+\-@\t\r]", r"^[-+][\d.,]*(?:[eE][-+]?\d+)?$"
 
@@ -40,20 +40,27 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def rows_reply(answer: RowLists, accept: str) -> Reply:
-    kind = JSON if accept in ("", "*/*", JSON) else _preferred(accept)
+    kind = JSON if accept in ("", "*/*", JSON) else preferred(accept)
     if kind == JSON:
-        return Reply(orjson.dumps(answer, _plain, orjson.OPT_SERIALIZE_NUMPY))
-    frame, file = _frame(answer), io.BytesIO()
+        return Reply(as_json(answer))
+    frame, file = as_frame(answer), io.BytesIO()
     if kind == CSV:
-        _for_spreadsheets(frame).write_csv(file)
+        for_spreadsheets(frame).write_csv(file)
     else:
         _WRITERS[kind](frame, file)
+    return Reply(file.getvalue(), kind, headers_of(answer))
+
+
+def as_json(value: Any) -> bytes:
+    return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def headers_of(answer: RowLists) -> dict[str, str]:
     codes = ", ".join(dict.fromkeys(notice.code for notice in answer["warnings"]))
-    headers = {"Covey-Model-Id": answer["model_id"]} | ({"Covey-Warnings": codes} if codes else {})
-    return Reply(file.getvalue(), kind, headers)
+    return {"Covey-Model-Id": answer["model_id"]} | ({"Covey-Warnings": codes} if codes else {})
 
 
-def _preferred(accept: str) -> str:
+def preferred(accept: str) -> str:
     offers = (offer.partition(";q=") for offer in accept.lower().replace(" ", "").split(","))
     qualities = {kind.partition(";")[0]: quality or "1" for kind, _, quality in offers}
     known = [
@@ -68,7 +75,7 @@ def _plain(value: Any) -> Any:
     return value.to_list() if isinstance(value, pl.Series) else value.tolist()
 
 
-def _frame(answer: RowLists) -> pl.DataFrame:
+def as_frame(answer: RowLists) -> pl.DataFrame:
     kept = answer.get("columns", {})
     own = {
         _HEADERS.get(name, name): v
@@ -81,8 +88,9 @@ def _frame(answer: RowLists) -> pl.DataFrame:
     if "reasons" in own:
         own["reason"] = [reason and reason["text"] for reason in own.pop("reasons")]
     if "errors" in answer and own:
-        details = {error["index"]: error["detail"] for error in answer["errors"]}
-        own["error"] = [details.get(row) for row in range(len(next(iter(own.values()))))]
+        details = {error["index"] - answer.get("first", 0): error["detail"] for error in answer["errors"]}
+        rows = range(len(next(iter(own.values()))))
+        own["error"] = pl.Series([details.get(row) for row in rows], dtype=pl.String)
     columns = kept | {
         f"cluster_{name}" if name in kept else name: values for name, values in own.items()
     }
@@ -94,7 +102,7 @@ def _frame(answer: RowLists) -> pl.DataFrame:
     )
 
 
-def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     def as_cells(series: pl.Series) -> pl.Series:
         if series.dtype.is_nested():
             return pl.Series([as_text(cell) for cell in series.to_list()], dtype=pl.String)

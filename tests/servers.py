@@ -143,7 +143,7 @@ def running_dask(variables, folder, *flags, workers=2):
     popen = {"env": os.environ | variables | {"COVEY_DATA_DIR": str(folder)}, "cwd": folder}
     schedule = [dask, "scheduler", "--port", port, "--dashboard-address", "127.0.0.1:0", *local]
     work = [dask, "worker", address, "--nthreads", 1, "--no-nanny", *local, *flags]
-    work += ["--dashboard-address", "127.0.0.1:0", "--preload", "service.jobs.dask_worker"]
+    work += ["--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
         scheduler = stack.enter_context(Daemon(schedule, lambda: True, **popen))
         scheduler.address = address

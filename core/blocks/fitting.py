@@ -18,10 +18,10 @@ from core.blocks.census import Census
 from core.blocks.centres import settle_centres
 from core.blocks.placing import place_all
 from core.blocks.views import View
-from core.blocks.sampling import Sample, draw_sample
+from core.blocks.sampling import Sample, draw_sample, of_the_sample
 from core.blocks.scaling import rescaled
 from core.distance import Metric
-from core.errors import InvalidError, Notice, quoted
+from core.errors import TooLargeError, Notice, quoted
 from core.fitting import fit
 from core.lifecycle.inheritance import Previous
 from core.model import Model
@@ -32,7 +32,6 @@ from core.space import Space, space_of
 from core.tables.table import Table
 
 SPLIT = ("kmeans", "minibatch_kmeans", "gmm")
-_COUNTED_IN_THE_SAMPLE = ("imputed", "dropped_rows", "unreadable_cells")
 
 
 class BlockFit(NamedTuple):
@@ -42,32 +41,32 @@ class BlockFit(NamedTuple):
 
 
 def fit_blocks(blocks: Blocks, options: FitOptions, previous: Previous | None = None) -> BlockFit:
-    _require_splittable(options)
+    if what := _needing_all(options):
+        detail = f"{what} needs the whole table in memory, and this one is too large for that."
+        raise TooLargeError("too_large", f"{detail} Send fewer rows, or give jobs more memory.")
     with stage("sampling", 0, 0.2):
         sample = draw_sample(blocks)
     with stage("clustering", 0.2, 0.7):
         way = _OverBlocks(blocks, sample, options)
         model, assignment = fit(sample.table, options, previous=previous, way=way)
-    warnings = [
-        Notice(code=notice.code, message=f"In a sample of {sample.table.n_rows:,} rows: {notice.message}")
-        if notice.code in _COUNTED_IN_THE_SAMPLE
-        else notice
-        for notice in model.summary.warnings
-    ]
+    warnings = of_the_sample(model.summary.warnings, sample.table.n_rows)
     model = model.changed(summary=model.summary.changed(warnings=warnings))
     with stage("placing the rows", 0.7, 1):
         return BlockFit(*place_all(model, blocks, View(sample.table, assignment)))
 
 
-def _require_splittable(options: FitOptions) -> None:
-    needs_all = {
+def is_split(options: FitOptions) -> bool:
+    """Whether every row shapes the clusters, and not just a sample."""
+    return options.algorithm in SPLIT and not _needing_all(options)
+
+
+def _needing_all(options: FitOptions) -> str | None:
+    needs = {
         "`within`": options.within,
         "The `precomputed` metric": options.metric == "precomputed",
         "A size limit": options.params.get("size_min") or options.params.get("size_max"),
     }
-    for what in filter(needs_all.get, needs_all):
-        detail = f"{what} needs the whole table in memory, and this one is too large for that."
-        raise InvalidError("too_large", f"{detail} Send fewer rows, or give jobs more memory.")
+    return next(filter(needs.get, needs), None)
 
 
 class _OverBlocks:

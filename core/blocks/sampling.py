@@ -22,6 +22,8 @@ from core.tables.table import Table
 
 _SAMPLE_CELLS = 1 << 22
 _FEWEST_PER_STRETCH, _MOST_PER_STRETCH = 4, 32
+MOST_SAMPLED_ROWS = _MOST_PER_STRETCH * SAMPLE_NUMBERS
+_COUNTING = ("imputed", "dropped_rows", "unreadable_cells")
 # Two wild values are strays and a third makes them a group, so three of each end tell which.
 _EXTREMES = 3
 _LOOKED_AT, _FEW_LEVELS, _MOST_LEVELS = 1000, 200, 1000
@@ -62,6 +64,16 @@ def draw_sample(blocks: Blocks, witnessed: bool = True) -> Sample:
 def sampled_notice(rows: int, total: int) -> Notice:
     message = f"This comes from a sample of {rows:,} of the {total:,} rows."
     return Notice(code="sampled", message=message)
+
+
+def of_the_sample(notices: list[Notice], rows: int) -> list[Notice]:
+    """Those that count cells say where they counted."""
+    return [
+        Notice(code=notice.code, message=f"In a sample of {rows:,} rows: {notice.message}")
+        if notice.code in _COUNTING
+        else notice
+        for notice in notices
+    ]
 
 
 def _drawn_rows(total: int, columns: int) -> Array:

@@ -20,7 +20,6 @@ from core.tables.table import Table, as_series, check_size, check_width, table_o
 # Room for the names of as many columns as a table can have.
 _MOST_HEADER_BYTES = 1 << 20
 NPY = b"\x93NUMPY"
-_MOST_HEADER_BYTES = 1 << 21
 
 
 def read_frame(content: bytes, source: str) -> Table:

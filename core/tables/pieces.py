@@ -61,7 +61,7 @@ class Pieces:
 
     @property
     def rows_each(self) -> int:
-        return max(1, self.size // (8 * self.columns + _ROW_BYTES))
+        return rows_in(self.size, self.columns)
 
     def __iter__(self) -> Iterator[Table]:
         start, names = 0, None
@@ -128,6 +128,10 @@ class _Lines(Pieces):
                 quotes += line.count(b'"')
             ahead = self.file.read(1)
             yield b"".join(parts), not ahead
+
+
+def rows_in(size: int, columns: int) -> int:
+    return max(1, size // (8 * columns + _ROW_BYTES))
 
 
 def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:

@@ -8,17 +8,17 @@ from core.progress import Listener, reporting_to
 from service.jobs.commands import Command
 from service.storage.jobs import Attempt, SupersededError
 from service.storage.schema import jobs
-from service.storage.store import Store
+from service.storage.store import Spread, Store
 
 _REPORT_SECONDS = 0.15
 
 
-def run_attempt(store: Store, attempt: Attempt) -> None:
+def run_attempt(store: Store, attempt: Attempt, spread: Spread | None = None) -> None:
     """Stores the result. What an error means for the job is for whoever holds its lease."""
     job = store.catalog.get(jobs, attempt.job_id)
     if job["input"] is None:
         raise SupersededError
-    command, store = Command.load(store, job["input"]), store.during(attempt)
+    command, store = Command.load(store, job["input"]), store.during(attempt, spread)
     try:
         with reporting_to(_recorder(store, attempt)):
             reply = command.run(store)

@@ -20,7 +20,7 @@ from service.jobs.worker import out_of_time
 from service.settings import Settings
 from service.storage.blocks import in_order
 from service.storage.jobs import Attempt
-from service.storage.store import Store
+from service.storage.store import process_store
 
 _TASKS_PER_THREAD = 3
 _warm_up_once = cache(warm_up)
@@ -93,7 +93,7 @@ def _attempt(order: bytes) -> Outcome:
         if settings.database_url and settings.store_url:  # The data folder is only for scratch.
             settings.data_dir = Path(tempfile.gettempdir())
         with metrics.collecting() as assigned:
-            run_attempt(Store.shared(settings), attempt, _spread)
+            run_attempt(process_store(settings.model_dump_json()), attempt, _spread)
         return Outcome(assigned=assigned)
     except BaseException as error:
         return Outcome(problem=problem_of(error))

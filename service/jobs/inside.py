@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import tempfile
 import threading
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -36,7 +37,8 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     os.nice(niceness)
     if settings.threads:
         set_thread_count(settings.threads)
-    store, memory = Store.of(settings, migrate=False), settings.memory_share
+    store, memory = Store(settings), settings.memory_share
+    tempfile.tempdir = str(store.folder)  # Rows stay on the disk that was chosen for them.
     warm_up()
     gc.freeze()
     channel = Channel(end)

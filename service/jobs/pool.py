@@ -33,6 +33,7 @@ class Pool:
         self._free = self._memory = settings.memory_share
         # Each job uses every core, so more at once would only take more memory.
         self.size = settings.job_workers or max(2, thread_count() // (4 * settings.workers))
+        self.size *= not settings.dask_scheduler
         self._idle: list[Worker] = []
         self._line: list[Turn] = []
         self._keepers: list[asyncio.Task[None]] = []

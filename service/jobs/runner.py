@@ -14,7 +14,8 @@ from core.errors import CoveyError, UnavailableError
 from service.errors import problem_of
 from service.jobs.commands import Command
 from service.jobs.messages import OutgrownError
-from service.jobs.pool import Pool, Turn
+from service.jobs.pool import SMALL_BYTES, Pool, Turn
+from service.jobs.cluster import Cluster, dask_unavailable
 from service.jobs.worker import CrashError
 from service.logs import request_id
 from service.replies import Reply
@@ -34,11 +35,15 @@ _log = logging.getLogger("covey")
 class Runner:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.pool, self._settings, self._store = Pool(settings), settings, store
+        self.cluster = Cluster(settings) if settings.dask_scheduler else None
+        self._connecting: asyncio.Task[None] | None = None
         self._claiming: asyncio.Task[None] | None = None
         self._running: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
 
     async def start(self) -> None:
+        if self.cluster:
+            self._connecting = asyncio.create_task(self.cluster.stay_connected())
         await self.pool.start()
         self._claiming = asyncio.create_task(self._claim_forever())
 
@@ -54,11 +59,20 @@ class Runner:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+        if self._connecting:
+            self._connecting.cancel()
+            await asyncio.wait([self._connecting])
         await self.pool.stop()
 
     def require_room(self) -> None:
         if self.pool.waiting >= self._settings.max_queued:
             raise queue_is_full(self._settings.max_queued)
+
+    def require_workers(self) -> None:
+        if not self.pool.is_working:
+            raise UnavailableError("workers_unavailable", "Workers fail to start. The log has the cause.")
+        if self.cluster and not self.cluster.threads:
+            raise dask_unavailable()
 
     def notify(self) -> None:
         """A job has changed here. Changes made elsewhere are found by polling."""
@@ -75,10 +89,15 @@ class Runner:
         return asyncio.create_task(wait(self._changed))
 
     async def call(self, command: Command) -> Reply:
-        """Nothing is stored for a caller who waits: if the service dies, they know to retry."""
+        """Nothing is stored for a caller who waits: if the service dies, they know to retry.
+
+        With Dask, only small work runs here, and `OutgrownError` tells of any other.
+        """
         self.require_room()
         memory, crashes = command.memory(), 0
         while True:
+            if self.cluster and memory > SMALL_BYTES:
+                raise OutgrownError(memory)
             turn = await self.pool.turn(memory)
             try:
                 return await self.pool.run(turn, command) or Reply(b"")
@@ -99,23 +118,25 @@ class Runner:
                 await change
 
     async def _claim(self, job: Entry) -> bool:
-        turn, attempt = await self.pool.turn(job["memory"]), None
+        if self.cluster and len(self._running) >= self.cluster.threads:
+            return False
+        turn, attempt = None if self.cluster else await self.pool.turn(job["memory"]), None
         try:
             with suppress(CoveyError):
                 attempt = await to_thread.run_sync(self._store.jobs.claim, job)
         finally:
-            if attempt is None:
+            if turn and attempt is None:
                 self.pool.leave(turn)
         if attempt:
             self._running.add(task := asyncio.create_task(self._see_through(job, attempt, turn)))
             task.add_done_callback(self._running.discard)
         return attempt is not None
 
-    async def _see_through(self, job: Entry, attempt: Attempt, turn: Turn) -> None:
+    async def _see_through(self, job: Entry, attempt: Attempt, turn: Turn | None) -> None:
         request_id.set(job["request_id"])
         book, settle = self._store.jobs, None
         try:
-            await self._while_leased(attempt, self.pool.run(turn, attempt))
+            await self._while_leased(attempt, self._run(attempt, turn))
         except asyncio.CancelledError:
             settle = partial(book.requeue, attempt)
         except OutgrownError as error:
@@ -132,11 +153,18 @@ class Runner:
                 "A job's attempt failed.", extra={"facts": {"job": job["id"], "code": cause.code}}
             )
         finally:
-            self.pool.leave(turn)
+            if turn:
+                self.pool.leave(turn)
         if settle:
             with suppress(CoveyError):  # Then its lease runs out, and it is tried again.
                 await to_thread.run_sync(settle)
         self.notify()
+
+    async def _run(self, attempt: Attempt, turn: Turn | None) -> None:
+        if turn:
+            await self.pool.run(turn, attempt)
+        elif self.cluster:
+            await self.cluster.run(attempt)
 
     async def _while_leased(self, attempt: Attempt, work: Awaitable[Any]) -> None:
         """Stops the work once the job is cancelled, or another has taken it over."""

@@ -1,73 +1,91 @@
-"""Storing tables, and finding the table that a request means."""
+"""Storing tables."""
 
 from functools import partial
 from typing import Any
 
 import orjson
 
-from core.errors import InvalidError
+from core.errors import InvalidError, Notice
+from core.algorithms.pacing import quiet
+from core.blocks.surveying import survey_blocks
+from core.progress import advance, stage
+from core.tables.pieces import rows_in
 from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
 from core.rfm import RfmOptions, customers_from_orders
-from core.summary import summarise_columns
-from core.tables.table import ReadOptions, Table
+from core.summary import ColumnSummary, summarise_columns
+from core.tables.table import DETECT, Table
 from service.answers import DatasetAnswer, DatasetItem, Page
-from service.decoding import Decoded, Upload, decode, no_table
-from service.requests import TableRequest
+from service.decoding import Upload, decode_or_cut
+from service.operations.tables import dataset_table, if_large, table_for
+from service.storage.blocks import Block, StoredBlocks, blocks_of, copy_blocks, dump_blocks, write_blocks
+from service.storage.database import new_id
+from service.storage.files import Draft
+from service.requests import DatasetRequest
 from service.storage import formats
 from service.storage.catalog import Entry
 from service.storage.schema import datasets
-from service.storage.store import ROWS, SUMMARY, Store
-
-_FIXED_AT_UPLOAD = ("encoding", "delimiter", "header", "sheet")
-
-
-def table_for(store: Store, decoded: Decoded[Any]) -> Table:
-    options, table = decoded
-    if table is not None:
-        return table
-    if options.dataset_id is None:
-        raise no_table()
-    return _stored_table(store, options.dataset_id, options.read)
-
-
-def _stored_table(store: Store, dataset_id: str, read: ReadOptions) -> Table:
-    table = formats.load_table(store.read(datasets, store.catalog.get(datasets, dataset_id), ROWS))
-    overrides = read.model_dump(exclude_defaults=True)
-    for name in overrides.keys() & _FIXED_AT_UPLOAD:
-        if overrides[name] not in (getattr(table.options, name), table.detected.get(name)):
-            detail = (
-                f"`read.{name}` applies when a file is uploaded. Send the file to /datasets again "
-                "with it."
-            )
-            raise InvalidError("conflicting_options", detail)
-    table.options = table.options.model_copy(update=overrides)
-    return table
+from service.storage.store import BLOCKS, ROWS, SUMMARY, Store
 
 
 def create_dataset(store: Store, upload: Upload) -> DatasetAnswer:
-    return _save(store, table_for(store, decode(upload, TableRequest)), None)
+    decoded, pieces = decode_or_cut(upload, DatasetRequest, lambda given: given.read, if_large(store))
+    parts = decoded.options.parts
+    if parts and (pieces or decoded.table or decoded.options.dataset_id):
+        raise InvalidError("conflicting_options", "`parts` takes the place of a table. Send one of them.")
+    if not (pieces or parts):
+        return _save(store, table_for(store, decoded), None)
+    with store.files.draft(new_id("d")) as draft:
+        with stage("reading", 0, 0.7):
+            written = write_blocks(store, draft, pieces, pieces.rows) if pieces else _joined(store, parts or [], draft)
+        blocks = StoredBlocks(store, draft.id, written)
+        with stage("surveying", 0.7, 1):
+            summary = _summary(*survey_blocks(blocks), blocks.first(), None)
+        draft.put(BLOCKS, dump_blocks(written))
+        draft.put(SUMMARY, orjson.dumps(summary))
+        facts = {"n_rows": sum(blocks.sizes), "n_columns": len(summary["columns"])}
+        return _answer(store.list_draft(datasets, draft, facts, None), summary)
+
+
+def _joined(store: Store, parts: list[str], draft: Draft) -> list[Block]:
+    """A part that was stored whole is cut into blocks now."""
+    blocks: list[Block] = []
+    for done, name in enumerate(parts):
+        entry = store.catalog.get(datasets, name)
+        if BLOCKS in entry["checksums"]:
+            blocks += copy_blocks(store, name, blocks_of(store, datasets, entry), draft, len(blocks))
+        else:
+            table = dataset_table(store, name, DETECT)
+            step = rows_in(store.sizing.block_bytes, len(table.columns))
+            cut = (table.rows(slice(at, at + step)) for at in range(0, table.n_rows, step))
+            with quiet():
+                blocks += write_blocks(store, draft, cut, table.n_rows, len(blocks))
+        advance((done + 1) / len(parts))
+    return blocks
 
 
 def create_rfm(store: Store, dataset_id: str, options: RfmOptions) -> DatasetAnswer:
-    return _save(
-        store, *customers_from_orders(_stored_table(store, dataset_id, options.read), options)
-    )
+    orders = dataset_table(store, dataset_id, options.read)
+    return _save(store, *customers_from_orders(orders, options))
 
 
 def _save(store: Store, table: Table, rfm: dict[str, Any] | None) -> DatasetAnswer:
     if not table.n_rows:
         raise InvalidError("too_few_rows", "The table has no rows of data. Send at least 1 row.")
     selection = survey(table, ColumnOptions())
-    summary = {
-        "columns": [column.model_dump() for column in summarise_columns(selection, {})],
-        "read": table.detected,
-        "rfm": rfm,
-        "warnings": [notice.model_dump() for notice in selection.notices],
-    }
+    summary = _summary(summarise_columns(selection, {}), selection.notices, table, rfm)
     files = {ROWS: partial(formats.dump_table, table), SUMMARY: partial(orjson.dumps, summary)}
     entry = store.save(datasets, {"n_rows": table.n_rows, "n_columns": len(table.columns)}, files)
     return _answer(entry, summary)
+
+
+def _summary(columns: list[ColumnSummary], notices: list[Notice], table: Table, rfm: dict[str, Any] | None) -> dict[str, Any]:
+    return {
+        "columns": [column.model_dump() for column in columns],
+        "read": table.detected,
+        "rfm": rfm,
+        "warnings": [notice.model_dump() for notice in notices],
+    }
 
 
 def get_dataset(store: Store, dataset_id: str) -> DatasetAnswer:

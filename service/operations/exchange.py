@@ -9,9 +9,9 @@ from core.export.recipe import Recipe
 from core.lifecycle.vetting import vetted
 from core.model import Model
 from core.plain import Options, parse_options
-from core.tables.reader import unpacked
 from service.answers import ModelAnswer
-from service.decoding import Upload, _nested, _query_fields, _split_form
+from service.forms import split
+from service.uploads import Upload
 from service.errors import DamagedError
 from service.operations.models import save_model
 from service.replies import Reply
@@ -70,11 +70,9 @@ def _free_column(model: Model, name: str) -> str:
 
 
 def import_model(store: Store, upload: Upload) -> ModelAnswer:
-    fields = _query_fields(upload.query)
-    in_form = upload.content_type.lower().startswith("multipart/form-data")
-    content = _split_form(upload, fields) if in_form else upload.content()
-    options = parse_options(ImportOptions, _nested(fields))
-    return save_model(store, read_export(unpacked(content, upload.max_bytes)), options.alias)
+    given, file = split(upload)
+    options = parse_options(ImportOptions, given)
+    return save_model(store, read_export(file.read()), options.alias)
 
 
 def read_export(content: bytes) -> Model:

@@ -14,7 +14,7 @@ from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer
 from service.decoding import Upload, decode
 from service.errors import ConflictError
-from service.operations.datasets import table_for
+from service.operations.tables import decode_or_sample, table_for
 from service.operations.models import fitted_rows, save_model, stored_assignment
 from service.requests import Alias, TableRequest
 from service.storage.store import ROWS, Store, StoredModel
@@ -58,9 +58,9 @@ def update_model(store: Store, name: str, upload: Upload) -> ModelAnswer:
 
 
 def drift(store: Store, upload: Upload) -> DriftAnswer:
-    decoded = decode(upload, DriftRequest, lambda given: _reading(store, given.model_id, given))
+    decoded = decode_or_sample(store, upload, DriftRequest, lambda given: _reading(store, given.model_id, given))
     entry, model, _ = store.model(decoded.options.model_id)
-    found = drifting.drift(model, table_for(store, decoded), decoded.options)
+    found = drifting.drift(model, table_for(store, decoded, may_sample=True), decoded.options)
     return DriftAnswer(model_id=entry["id"], **dict(found))
 
 
@@ -71,7 +71,7 @@ def compare(store: Store, upload: Upload) -> CompareAnswer:
     before, after = map(store.model, options.model_ids)
     ids = [before.entry["id"], after.entry["id"]]
     sent = table is not None or options.dataset_id is not None
-    rows = table_for(store, decoded) if sent else _own_rows(store, before, after)
+    rows = table_for(store, decoded, may_sample=True) if sent else _own_rows(store, before, after)
     found = comparing.compare(before.model, after.model, rows, options, fitted=not sent)
     if not sent and (old := stored_assignment(store, before.entry)):
         new = stored_assignment(store, after.entry)

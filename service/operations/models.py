@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
+from core.blocks.sampling import sampled_notice
 from core.errors import InvalidError, listed
 from core.fitting import fit
 from core.lifecycle.inheritance import Previous
@@ -13,61 +14,43 @@ from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer, ModelItem, Page
 from service.decoding import Decoded, Upload, decode
 from service.errors import ConflictError
-from service.operations.datasets import table_for
+from service.operations.tables import stored_blocks, table_for, whole
 from service.requests import EvaluateRequest, FitRequest, PredictRequest, SelectKRequest
 from service.storage import formats
 from service.storage.catalog import Entry
 from service.storage.schema import models
-from service.storage.store import ASSIGNMENTS, MODEL, ROWS, Store
+from service.storage.store import ASSIGNMENTS, BLOCKS, MODEL, ROWS, Store
 
 Request = TypeVar("Request", FitRequest, SelectKRequest)
-ModelRequest = TypeVar("ModelRequest", PredictRequest, EvaluateRequest)
-
-
-def fit_model(store: Store, upload: Upload) -> ModelAnswer:
-    decoded = decode(upload, FitRequest)
-    options, table, scope = scoped(store, decoded)
-    previous = None
-    if options.previous is not None:
-        entry, earlier, _ = store.model(options.previous)
-        members = stored_assignment(store, entry) if earlier.id_column else None
-        previous = Previous(entry["id"], earlier, members)
-        options = options.model_copy(update={"previous": entry["id"]})
-    with stage("fitting", 0.1, 0.9):
-        model, assignment = fit(table, options, scope, previous)
-    record = {
-        ROWS: partial(formats.dump_table, table),
-        ASSIGNMENTS: partial(formats.dump_assignment, assignment),
-    }
-    return save_model(store, model, options.alias, record if options.store_rows else {})
 
 
 def save_model(
     store: Store, model: Model, alias: str | None, record: Mapping[str, Callable[[], bytes]] = {}
 ) -> ModelAnswer:
     """`record` is the fitted rows and their assignments, where they are kept."""
-    facts = model.summary.model_dump(include={"algorithm", "k", "n_rows"})
-    entry = store.save(models, facts, {MODEL: partial(formats.dump_model, model), **record}, alias)
-    return _answer(entry, model, [alias] if alias else [])
+    entry = store.save(models, facts_of(model), {MODEL: partial(formats.dump_model, model), **record}, alias)
+    return model_answer(entry, model, [alias] if alias else [])
 
 
-def decode_for_model(
-    store: Store, upload: Upload, kind: type[ModelRequest]
-) -> Decoded[ModelRequest]:
+def facts_of(model: Model) -> Entry:
+    return model.summary.model_dump(include={"algorithm", "k", "n_rows"})
+
+
+def reading_for_model(store: Store) -> Callable[[PredictRequest | EvaluateRequest], ReadOptions]:
     """A file for a model is read with what the model knows of the fitted one."""
 
-    def reading(options: ModelRequest) -> ReadOptions:
+    def reading(options: PredictRequest | EvaluateRequest) -> ReadOptions:
         name = options.model_id
         return options.read if name is None else store.model(name).model.expecting(options.read)
 
-    return decode(upload, kind, reading)
+    return reading
 
 
-def scoped(store: Store, decoded: Decoded[Request]) -> tuple[Request, Table, Scope | None]:
+def scoped(store: Store, decoded: Decoded[Request], may_sample: bool = False) -> tuple[Request, Table, Scope | None]:
     """The options, the table and what `within` names. With no table, it is the parent's own."""
     options, table = decoded
     if options.within is None:
-        return options, table_for(store, decoded), None
+        return options, table_for(store, decoded, may_sample), None
     entry, parent, _ = store.model(options.within.model_id)
     if unknown := set(options.within.clusters) - parent.names.keys():
         detail = (
@@ -79,14 +62,14 @@ def scoped(store: Store, decoded: Decoded[Request]) -> tuple[Request, Table, Sco
     within = options.within.model_copy(update={"model_id": entry["id"]})
     return (
         options.model_copy(update={"within": within}),
-        table_for(store, decoded) if sent else fitted_rows(store, entry),
+        table_for(store, decoded, may_sample) if sent else all_fitted_rows(store, entry),
         Scope(parent=parent, clusters=within.clusters),
     )
 
 
 def get_model(store: Store, name: str) -> ModelAnswer:
     entry, model, _ = store.model(name)
-    return _answer(entry, model, store.catalog.aliases_of(entry["id"]))
+    return model_answer(entry, model, store.catalog.aliases_of(entry["id"]))
 
 
 def list_models(store: Store, limit: int, cursor: str | None) -> Page[ModelItem]:
@@ -100,7 +83,16 @@ def delete_model(store: Store, name: str) -> None:
 
 
 def fitted_rows(store: Store, entry: Entry) -> Table:
-    return formats.load_table(_record(store, entry, ROWS))
+    """Of a fit in blocks, a sample that says so."""
+    table = formats.load_table(_record(store, entry, ROWS))
+    if BLOCKS in entry["checksums"]:
+        table.notices = [sampled_notice(table.n_rows, entry["n_rows"])]
+    return table
+
+
+def all_fitted_rows(store: Store, entry: Entry) -> Table:
+    in_blocks = BLOCKS in entry["checksums"]
+    return whole(store, stored_blocks(store, models, entry)) if in_blocks else fitted_rows(store, entry)
 
 
 def fitted_assignment(store: Store, entry: Entry) -> Assignment:
@@ -108,7 +100,9 @@ def fitted_assignment(store: Store, entry: Entry) -> Assignment:
 
 
 def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
-    return fitted_assignment(store, entry) if ASSIGNMENTS in entry["checksums"] else None
+    """Of all its rows, if those are stored and are not too many to hold."""
+    is_whole = ASSIGNMENTS in entry["checksums"] and BLOCKS not in entry["checksums"]
+    return fitted_assignment(store, entry) if is_whole else None
 
 
 def _record(store: Store, entry: Entry, part: str) -> bytes:
@@ -121,7 +115,7 @@ def _record(store: Store, entry: Entry, part: str) -> bytes:
     return store.read(models, entry, part)
 
 
-def _answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:
+def model_answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:
     return ModelAnswer(
         model_id=entry["id"], created_at=entry["created_at"], aliases=aliases, **dict(model.summary)
     )

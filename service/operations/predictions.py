@@ -1,6 +1,7 @@
 """Placing new rows, and recalling where the fitted ones went."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 from core.assigners.placed import ROLES
@@ -9,29 +10,49 @@ from core.model import Assignment
 from core.preprocessing.sources import Findings
 from core.segments.reasons import explain
 from core.tables.table import Table
-from service.decoding import Decoded, Upload
+from service.decoding import Cutting, Decoded, Upload, decode_or_cut
+from service.long_rows import long_reply
+from service.storage.schema import datasets, models
+from core.arrays import Labels
+from core.budget import reserve_for_table
+from core.progress import advance, stage
+from core.tables.pieces import Pieces
 from service.metrics import count_assignments
-from service.operations.datasets import table_for
-from service.operations.models import decode_for_model, fitted_assignment, fitted_rows
+from service.operations.tables import stored_blocks, table_for
+from service.operations.models import reading_for_model, fitted_assignment, fitted_rows
 from service.replies import Reply
 from service.requests import PredictRequest
 from service.rows import RowLists, rows_reply
-from service.storage.store import Store, StoredModel
+from service.storage.store import BLOCKS, Store, StoredModel
 
 
 def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
-    return rows_reply(predict(store, decode_for_model(store, upload, PredictRequest)), accept)
+    """A long table is placed a piece at a time."""
+    cutting = Cutting(store.sizing.block_bytes, store.sizing.has_several_blocks)
+    decoded, pieces = decode_or_cut(upload, PredictRequest, reading_for_model(store), cutting)
+    options, stored = decoded.options, store.model(decoded.options.model_id)
+    place, parts = partial(_placed_piece, stored, options), None
+    if pieces:
+        parts = map(place, _paced(pieces))
+    elif options.dataset_id and BLOCKS in (entry := store.catalog.get(datasets, options.dataset_id))["checksums"]:
+        parts = stored_blocks(store, datasets, entry, options.read).map(place)
+    if parts is None:
+        return rows_reply(predict(store, decoded, stored), accept)
+    with stage("placing the rows", 0, 0.9):
+        return long_reply(_counted(parts), accept, store.scratch())
 
 
-def predict(
-    store: Store, decoded: Decoded[PredictRequest], stored: StoredModel | None = None
-) -> RowLists:
-    options = decoded.options
-    stored = stored or store.model(options.model_id)
-    table = table_for(store, decoded)
+def predict(store: Store, decoded: Decoded[PredictRequest], stored: StoredModel) -> RowLists:
+    answer, labels = _placed(stored, decoded.options, table_for(store, decoded))
+    count_assignments(answer["model_id"], labels)
+    return answer
+
+
+def _placed(stored: StoredModel, options: PredictRequest, table: Table) -> tuple[RowLists, Labels]:
+    if stored.model.assigner.kind == "mixture":
+        reserve_for_table(table.n_rows, len(table.columns) + stored.model.assigner.k)
     findings = Findings(options.on_error == "skip", list(table.notices))
     assignment = stored.model.predict(table, findings)
-    count_assignments(stored.entry["id"], assignment.labels)
     answer = _lists(stored, assignment, options.fields, findings.notices)
     if options.explain or (options.fields and "reasons" in options.fields):
         answer["reasons"] = explain(stored.model, table, assignment)
@@ -39,23 +60,49 @@ def predict(
         answer["columns"] = kept_columns(table, options.keep_columns)
     if findings.skip_errors:
         answer["errors"] = [
-            {"index": row, "row": row + 1, "code": error.code, "detail": error.detail}
+            {"index": table.number(row) - 1, "row": table.number(row), "code": error.code, "detail": error.detail}
             for row, error in sorted(findings.errors.items())
         ]
-    return answer
+    return answer, assignment.labels
+
+
+def _placed_piece(stored: StoredModel, options: PredictRequest, piece: Table) -> tuple[RowLists, Labels]:
+    answer, labels = _placed(stored, options, piece)
+    where = f"In rows {piece.number(0):,} to {piece.number(piece.n_rows - 1):,}, and maybe later"
+    notices = [Notice(code=n.code, message=f"{where}: {n.message}") for n in answer["warnings"]]
+    return answer | {"first": piece.number(0) - 1, "warnings": notices}, labels
+
+
+def _paced(pieces: Pieces) -> Iterator[Table]:
+    for piece in pieces:
+        advance(min(1.0, piece.number(0) / pieces.rows))
+        yield piece
+
+
+def _counted(parts: Iterable[tuple[RowLists, Labels]]) -> Iterator[RowLists]:
+    for answer, labels in parts:
+        count_assignments(answer["model_id"], labels)
+        yield answer
 
 
 def assignments(
     store: Store, name: str, fields: list[str] | None, keep_columns: list[str] | None, accept: str
 ) -> Reply:
     stored = store.model(name)
-    assignment = fitted_assignment(store, stored.entry)
-    answer = _lists(stored, assignment, fields, [])
-    if fields and "reasons" in fields:
-        answer["reasons"] = explain(stored.model, fitted_rows(store, stored.entry), assignment)
-    if keep_columns:
-        answer["columns"] = kept_columns(fitted_rows(store, stored.entry), keep_columns)
-    return rows_reply(answer, accept)
+
+    def recalled(assignment: Assignment, rows: Callable[[], Table]) -> RowLists:
+        answer, rows = _lists(stored, assignment, fields, []), cache(rows)
+        if fields and "reasons" in fields:
+            answer["reasons"] = explain(stored.model, rows(), assignment)
+        if keep_columns:
+            answer["columns"] = kept_columns(rows(), keep_columns)
+        return answer
+
+    if BLOCKS in stored.entry["checksums"]:
+        parts = stored_blocks(store, models, stored.entry).map_fitted(recalled)
+        return long_reply(parts, accept, store.scratch())
+    rows = partial(fitted_rows, store, stored.entry)
+    return rows_reply(recalled(fitted_assignment(store, stored.entry), rows), accept)
 
 
 def _lists(

@@ -6,7 +6,7 @@ from core.evaluation.report import Evaluation
 from core.evaluation.select_eps import EpsAdvice
 from core.evaluation.select_k import KAdvice
 from service.answers import ModelAnswer
-from service.operations import evaluation, models
+from service.operations import evaluation, fitting
 from service.requests import EvaluateRequest, FitRequest, SelectEpsRequest, SelectKRequest
 from service.routes.bodies import CUSTOMERS, table_body
 from service.routes.context import Shared
@@ -27,7 +27,7 @@ async def fit(request: Request, context: Shared) -> Response:
 
     The example names its model `example`, which the other calls' examples use.
     """
-    return await context.answer(request, 201, models.fit_model, await context.upload(request))
+    return await context.answer(request, 201, fitting.fit_model, await context.upload(request))
 
 
 @router.post(

@@ -15,6 +15,7 @@ from core.errors import InvalidError
 from service import logs
 from service.decoding import Upload
 from service.jobs.commands import Command, Operation
+from service.jobs.messages import OutgrownError
 from service.jobs.runner import Runner
 from service.operations import jobs
 from service.replies import Reply
@@ -57,9 +58,11 @@ class Context:
         command = Command.of(operation, arguments)
         try:
             if _patience(request) is None and not header(request, b"idempotency-key"):
-                return response_for(
-                    await while_caller_waits(request, self.runner.call(command)), status
-                )
+                with suppress(OutgrownError):
+                    reply = await while_caller_waits(request, self.runner.call(command))
+                    return response_for(reply, status)
+            if _patience(request) is None and self.ready:
+                self.runner.require_workers()
             return await self._as_job(request, command, status)
         finally:
             if command.upload:

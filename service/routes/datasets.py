@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Request, Response
 from core.rfm import RfmOptions
 from service.answers import DatasetAnswer, DatasetItem, Page
 from service.operations import datasets
-from service.requests import TableRequest
+from service.requests import DatasetRequest
 from service.routes.bodies import AS_JOB, json_body, table_body
 from service.routes.context import Cursor, Limit, Shared, options_in
 
@@ -30,7 +30,7 @@ _ORDER_LINES = {
     "",
     status_code=201,
     response_model=DatasetAnswer,
-    openapi_extra=table_body(TableRequest, _ORDER_LINES),
+    openapi_extra=table_body(DatasetRequest, _ORDER_LINES),
 )
 async def create_dataset(request: Request, context: Shared) -> Response:
     """Store a table for later calls, and see how it is read."""

@@ -27,10 +27,7 @@ def readiness(context: Shared) -> Status:
         )
     if context.is_stopping:
         raise UnavailableError("stopping", "Covey is stopping. Try again once it is back.")
-    if not context.runner.pool.is_working:
-        raise UnavailableError(
-            "workers_unavailable", "Workers fail to start. The log has the cause."
-        )
+    context.runner.require_workers()
     context.store.check()
     return Status(status="ready", version=VERSION)
 

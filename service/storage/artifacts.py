@@ -25,6 +25,8 @@ class Artifacts(Protocol):
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]: ...
 
+    def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None: ...
+
     def delete(self, folder: str) -> None: ...
 
     def check(self) -> None:
@@ -40,15 +42,29 @@ class LocalArtifacts:
         disk = shutil.disk_usage(self._root)
         if disk.free - size < min(_SPARE_BYTES, _SPARE_SHARE * disk.total):
             raise DiskFullError
-        path = self._root / folder
-        if not path.exists():
-            path.mkdir(mode=0o700, exist_ok=True)
-            _sync_folder(self._root)
+        path = self._made(folder)
         with (path / name).open("wb") as file:
             shutil.copyfileobj(content, file, CHUNK_BYTES)
             file.flush()
             os.fsync(file.fileno())
         _sync_folder(path)
+
+    def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
+        """Files never change, so a link is as good as a copy."""
+        source, path = self._root / folder / name, self._made(to_folder)
+        try:
+            os.link(source, path / to_name)
+        except OSError:  # Not every file system has links.
+            with source.open("rb") as content:
+                self.put(to_folder, to_name, content, source.stat().st_size)
+        _sync_folder(path)
+
+    def _made(self, folder: str) -> Path:
+        path = self._root / folder
+        if not path.exists():
+            path.mkdir(mode=0o700, exist_ok=True)
+            _sync_folder(self._root)
+        return path
 
     def get(self, folder: str, name: str) -> bytes:
         return (self._root / folder / name).read_bytes()
@@ -98,6 +114,10 @@ class BucketArtifacts:
     def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
         with _reaching():
             self._bucket.put(f"{folder}/{name}", content, max_concurrency=4)
+
+    def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
+        with _reaching():
+            self._bucket.copy(f"{folder}/{name}", f"{to_folder}/{to_name}")
 
     def get(self, folder: str, name: str) -> bytes:
         with _reaching():

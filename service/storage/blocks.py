@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
+import sqlalchemy as sa
 
 from core.budget import reserve
 from core.kernels.pool import thread_count
@@ -36,18 +37,18 @@ class Block(NamedTuple):
     """By file name: its rows, and then their assignment if they were fitted."""
 
 
-def blocks_of(store: Store, entry: Entry) -> list[Block]:
+def blocks_of(store: Store, table: sa.Table, entry: Entry) -> list[Block]:
     """A small table is one block."""
     if BLOCKS not in entry["checksums"]:
         return [Block(entry["n_rows"], {ROWS: entry["checksums"][ROWS]})]
-    return [Block(*block) for block in orjson.loads(store.files.get(entry, BLOCKS))]
+    return [Block(*block) for block in orjson.loads(store.read(table, entry, BLOCKS))]
 
 
 def dump_blocks(blocks: Sequence[Block]) -> bytes:
     return orjson.dumps([list(block) for block in blocks])
 
 
-def write_blocks(store: Store, draft: Draft, tables: Iterable[Table], rows: int) -> list[Block]:
+def write_blocks(store: Store, draft: Draft, tables: Iterable[Table], rows: int, first: int = 0) -> list[Block]:
     """`rows` is about how many there are in all."""
 
     def write(numbered: tuple[int, Table]) -> Block:
@@ -55,7 +56,7 @@ def write_blocks(store: Store, draft: Draft, tables: Iterable[Table], rows: int)
         return Block(table.n_rows, {name: store.files.put(draft.id, name, formats.dump_table(table))})
 
     blocks: list[Block] = []
-    for block in on_threads(store, write, enumerate(tables)):
+    for block in on_threads(store, write, enumerate(tables, first)):
         blocks.append(block)
         advance(min(1.0, sum(block.n_rows for block in blocks) / rows))
     return blocks
@@ -74,8 +75,9 @@ def copy_blocks(store: Store, folder: str, blocks: Sequence[Block], draft: Draft
 
 def on_threads(store: Store, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """In order, and never far ahead of whoever takes the results."""
-    threads = max(1, min(thread_count(), _MOST_THREADS))
-    reserve((threads + 2) * _MEMORY_PER_BLOCK_BYTE * store.sizing.block_bytes)
+    each = _MEMORY_PER_BLOCK_BYTE * store.sizing.block_bytes
+    threads = max(1, min(thread_count(), _MOST_THREADS, store.sizing.memory // each - 2))
+    reserve((threads + 2) * each)
     pool: ThreadPoolExecutor = ThreadPoolExecutor(threads, "covey-blocks")
     try:
         yield from in_order((pool.submit(task, item) for item in items), threads + 1)

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from service.errors import DamagedError, NotFoundError
 from service.storage.database import Entry
 from service.storage.schema import alias_history, aliases, datasets, models
-from service.storage.store import Store
+from service.storage.store import BLOCKS, Store
+from service.storage.blocks import blocks_of
 
 
 def copy_store(source: Store, target: Store) -> Counter[str]:
@@ -44,13 +45,16 @@ def _ids(store: Store, table: sa.Table) -> set[str]:
 def _copy_entry(source: Store, target: Store, table: sa.Table, entry: Entry) -> bool:
     try:
         with target.files.draft(entry["id"]) as draft:
-            for name in entry["checksums"]:
+            checksums = dict(entry["checksums"])
+            for block in blocks_of(source, table, entry) if BLOCKS in checksums else ():
+                checksums |= block.checksums
+            for name in checksums:
                 with target.scratch() as file:
-                    source.files.download(entry, name, file)
+                    source.files.download(entry | {"checksums": checksums}, name, file)
                     draft.put(name, file)
             with draft.listing() as connection:
                 connection.execute(table.insert(), entry)
-    except DamagedError:
+    except (DamagedError, NotFoundError):
         try:
             source.catalog.get(table, entry["id"])
         except NotFoundError:

@@ -31,8 +31,8 @@ _log = logging.getLogger("covey")
 class Draft:
     """A folder that is being written."""
 
-    def __init__(self, database: Database, artifacts: Artifacts, folder: str) -> None:
-        self._database, self._artifacts = database, artifacts
+    def __init__(self, database: Database, files: "Files", folder: str) -> None:
+        self._database, self._files = database, files
         self.id = folder
         self.checksums: dict[str, str] = {}
         self.may_be_listed = False
@@ -42,7 +42,7 @@ class Draft:
         return {"id": self.id, "checksums": self.checksums}
 
     def put(self, name: str, content: bytes | IO[bytes]) -> None:
-        self.checksums[name] = put_file(self._artifacts, self.id, name, content)
+        self.checksums[name] = self._files.put(self.id, name, content)
 
     @contextmanager
     def listing(self) -> Iterator[sa.Connection]:
@@ -54,25 +54,13 @@ class Draft:
             self.may_be_listed = True
 
 
-def put_file(artifacts: Artifacts, folder: str, name: str, content: bytes | IO[bytes]) -> str:
-    """Returns its checksum."""
-    file = io.BytesIO(content) if isinstance(content, bytes) else content
-    size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    artifacts.put(folder, name, file, size)
-    if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    file.seek(0)
-    return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
-
-
 class Files:
     def __init__(self, database: Database, artifacts: Artifacts) -> None:
         self._database, self.artifacts = database, artifacts
 
     @contextmanager
     def draft(self, folder: str) -> Iterator[Draft]:
-        draft, ended = Draft(self._database, self.artifacts, folder), threading.Event()
+        draft, ended = Draft(self._database, self, folder), threading.Event()
         with self._database.writing() as connection:
             connection.execute(unlisted.delete().where(unlisted.c.id == folder))
             connection.execute(unlisted.insert().values(id=draft.id, expires=_expiry()))
@@ -91,6 +79,23 @@ class Files:
                 connection.execute(
                     unlisted.update().where(_is_alive(folder)), {"expires": _expiry()}
                 )
+
+    def put(self, folder: str, name: str, content: bytes | IO[bytes]) -> str:
+        """Returns its checksum."""
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        self.artifacts.put(folder, name, file, size)
+        if isinstance(content, bytes):
+            return hashlib.sha256(content).hexdigest()
+        file.seek(0)
+        return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
+
+    def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
+        try:
+            self.artifacts.copy(folder, name, to_folder, to_name)
+        except FileNotFoundError:
+            raise _damaged(folder, name) from None
 
     def get(self, entry: Entry, name: str) -> bytes:
         content = b""
@@ -153,7 +158,9 @@ def _expiry() -> float:
 
 def _verify(entry: Entry, name: str, checksum: str) -> None:
     if checksum != entry["checksums"][name]:
-        detail = f"The file {quoted(name)} of {quoted(entry['id'])} is missing or damaged."
-        raise DamagedError(
-            "damaged_artifact", f"{detail} Restore it from a backup, or send the table again."
-        )
+        raise _damaged(entry["id"], name)
+
+
+def _damaged(folder: str, name: str) -> DamagedError:
+    detail = f"The file {quoted(name)} of {quoted(folder)} is missing or damaged."
+    return DamagedError("damaged_artifact", f"{detail} Restore it from a backup, or send the table again.")

@@ -123,10 +123,12 @@ def dump_table(table: Table) -> bytes:
         "format": FORMAT,
         "names": list(table.columns),
         "named": table.named,
-        "options": table.options.model_dump(),
+        "options": table.options.model_dump(include=set(ReadOptions.model_fields)),
         "detected": table.detected,
         "notices": [notice.model_dump() for notice in table.notices],
     }
+    if isinstance(table.places, np.ndarray):  # A sample. A block's place follows from its order.
+        about["places"] = table.places.tolist()
     # polars reads some names as patterns, so the file's own names are positions.
     return _parquet(
         pl.DataFrame({str(at): table.series(name) for at, name in enumerate(table.columns)}), about
@@ -143,6 +145,7 @@ def load_table(content: bytes) -> Table:
         ReadOptions(**about["options"]),
         about["detected"],
         [Notice(**notice) for notice in about["notices"]],
+        places=np.array(about["places"]) if "places" in about else None,
     )
 
 

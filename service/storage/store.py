@@ -2,13 +2,15 @@
 
 import copy
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import sqlalchemy as sa
 
+from core.blocks.sampling import MOST_SAMPLED_ROWS
 from core.budget import reserve_for_table
 from core.errors import listed, quoted
 from service.errors import ConflictError, DamagedError, NotFoundError
@@ -21,44 +23,46 @@ from service.storage.files import Draft, Files
 from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
 from service.storage.loaded import LoadedModels, outlast_leases
 from service.storage.loaded import StoredModel as StoredModel
-from service.storage.schema import aliases, datasets, jobs, models
+from service.storage.schema import aliases, datasets, jobs, models, unlisted
+from service.storage.sizing import Sizing
 
 MODEL, SUMMARY = "model.joblib", "summary.json"
 ROWS, ASSIGNMENTS = "rows.parquet", "assignments.parquet"
+BLOCKS, CENSUS = "blocks.json", "census.json"
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Store:
-    def __init__(
-        self,
-        folder: Path,
-        cache_bytes: int,
-        database_url: str | None = None,
-        store_url: str | None = None,
-    ) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder, self.database = folder, Database(folder, database_url)
-        artifacts = (
-            BucketArtifacts(store_url) if store_url else LocalArtifacts(folder / "artifacts")
-        )
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.folder, url = settings, settings.data_dir, settings.store_url
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.database = Database(self.folder, settings.database_url)
+        artifacts = BucketArtifacts(url) if url else LocalArtifacts(self.folder / "artifacts")
         self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
-        self.jobs, self._loaded = Jobs(self.database, self.files), LoadedModels(cache_bytes)
+        self.jobs = Jobs(self.database, self.files)
+        self._loaded = LoadedModels(settings.model_cache_bytes)
+        self.sizing = Sizing(min(settings.block_bytes, settings.memory_share // 32), settings.memory_share)
         self.attempt: Attempt | None = None
+        self.spread: Spread | None = None
+        """Maps over blocks on other machines."""
         self.seen: set[str] = set()
         """The models and datasets that the attempt's result tells of."""
 
     @classmethod
-    def of(cls, settings: Settings, migrate: bool = True) -> "Store":
-        store = cls(
-            settings.data_dir, settings.model_cache_bytes, settings.database_url, settings.store_url
-        )
-        if migrate:
-            store.database.migrate()
+    def of(cls, settings: Settings) -> "Store":
+        """With its catalog brought up to date."""
+        store = cls(settings)
+        store.database.migrate()
         return store
 
-    def during(self, attempt: Attempt) -> "Store":
+    def __reduce__(self) -> tuple[Any, ...]:
+        return process_store, (self._settings.model_dump_json(),)
+
+    def during(self, attempt: Attempt, spread: Spread | None = None) -> "Store":
         """This store, for a job that saves at most once however often it is tried."""
-        fenced = copy.copy(self)
-        fenced.attempt, fenced.seen = attempt, set()
+        fenced = object.__new__(Store)
+        vars(fenced).update(vars(self), attempt=attempt, spread=spread, seen=set())
         return fenced
 
     def check(self) -> None:
@@ -101,13 +105,20 @@ class Store:
     def read(self, table: sa.Table, entry: Entry, part: str) -> bytes:
         if part == ROWS:
             width = entry.get("n_columns") or len(self.model(entry["id"]).model.summary.columns)
-            reserve_for_table(entry["n_rows"], width)
+            rows = MOST_SAMPLED_ROWS if BLOCKS in entry["checksums"] else entry["n_rows"]
+            reserve_for_table(min(rows, entry["n_rows"]), width)
         self._note(entry)
         try:
             return self.files.get(entry, part)
         except DamagedError:
             self.catalog.get(table, entry["id"])  # If it was deleted meanwhile, say that instead.
             raise
+
+    def erase_if_abandoned(self, folder: str) -> None:
+        """For a task that may outlive its job, and so write after the job's files were deleted."""
+        known = sa.union(*(sa.select(table.c.id).where(table.c.id == folder) for table in (models, unlisted)))
+        if not self.database.entries(known):
+            self.files.erase(folder)
 
     def delete(self, table: sa.Table, name: str) -> None:
         with self.files.unlisting() as (connection, folders):
@@ -144,3 +155,9 @@ class Store:
     def _note(self, entry: Entry) -> None:
         if self.attempt:
             self.seen.add(entry["id"])
+
+
+@cache
+def process_store(settings: str) -> Store:
+    """One for all the tasks that a process is sent."""
+    return Store(Settings.model_validate_json(settings))

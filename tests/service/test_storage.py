@@ -16,7 +16,8 @@ from alembic.migration import MigrationContext
 from core.errors import UnavailableError
 from service.decoding import Upload
 from service.errors import DamagedError
-from service.operations.models import fit_model
+from service.operations.fitting import fit_model
+from service.settings import Settings
 from service.storage import formats
 from service.storage.jobs import SupersededError
 from service.storage.schema import metadata, models, unlisted
@@ -26,8 +27,7 @@ from tests.support import CUSTOMERS, SHOPPERS, fitted, running_server
 
 @pytest.fixture
 def store(tmp_path):
-    store = Store(tmp_path, 1 << 20)
-    store.database.migrate()
+    store = Store.of(Settings(data_dir=tmp_path))
     yield store
     store.database.engine.dispose()
 

@@ -1,12 +1,13 @@
 """From an algorithm's result to a model: numbering, describing and scoring its clusters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.algorithms.base import Fit
 from core.arrays import NOISE, Array, Floats, Labels, weights_of
+from core.assigners import AnyAssigner
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.placed import Placed
 from core.distance import squared_for_inertia
@@ -64,20 +65,21 @@ def assemble(
     places = assignment.labels
     if numbering:
         places = np.where(is_member, np.searchsorted(ids, places), NOISE).astype(np.int32)
+    rows = found.n_rows or table.n_rows
     if selection.id_column is not None:
         assignment = assignment._replace(ids=read_ids(table, selection.id_column))
     metrics, estimated = _scores(space, found, placed, places[members], members)
     summary = Summary(
         algorithm=config["algorithm"],
         k=len(sizes),
-        n_rows=table.n_rows,
-        n_noise=table.n_rows - int(sizes.sum()),
+        n_rows=rows,
+        n_noise=rows - int(sizes.sum()),
         n_iter=found.n_iter,
         converged=found.converged,
         config=config,
         read=table.detected,
         columns=summarise_columns(selection, steps),
-        clusters=_clusters(space, places, ids, sizes),
+        clusters=_clusters(space, places, ids, sizes, rows),
         metrics=metrics | dict(found.metrics),
         estimated=estimated,
         details=found.details(_Terms(table, space, labeller.ids)) if found.details else {},
@@ -102,15 +104,18 @@ def assemble(
         "missing": table.options.missing,
     }
     if summary.algorithm in UPDATABLE:
-        rows = Members(places, selection.weights, len(sizes))
-        parts["memory"] = memory_of(space, rows, sizes, placed.lengths, metrics["inertia"] or 0.0)
+        grouped = Members(places, selection.weights, len(sizes))
+        parts["memory"] = memory_of(
+            space, grouped, sizes, placed.lengths, metrics["inertia"] or 0.0
+        )
     return Fitted(Model(**parts), assignment)
 
 
 def _labeller(space: Space, found: Fit, labels: Labels, lengths: Floats) -> tuple[Labeller, Array]:
     """Number the clusters from the largest, ties by first row. Also returns their sizes."""
     k = found.assigner.k
-    sizes, firsts = np.bincount(labels, minlength=k), np.zeros(k, np.intp)
+    sizes = np.bincount(labels, minlength=k) if found.sizes is None else found.sizes
+    firsts = np.zeros(k, np.intp)
     if len(np.unique(sizes)) < k:
         firsts[labels[::-1]] = np.arange(len(labels))[::-1]
     ranking = np.lexsort((firsts, -sizes))
@@ -124,16 +129,13 @@ def _scores(
     metrics: dict[str, float | None] = {"inertia": None, "silhouette": None}
     if not len(labels):
         return metrics, {}
+    if found.sizes is not None:  # A sample can lack a small cluster.
+        labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
     points, weights = (
         among(space.prepared.encoded.points, members, space.metric),
         weights_of(space.selection.weights, members),
     )
-    is_centre = (
-        isinstance(found.assigner, NearestCentre)
-        and not found.assigner.manhattan
-        and found.assigner.emphasis is None
-    )
-    if (is_centre or isinstance(found.assigner, SplitTree)) and "loss" not in found.metrics:
+    if lengths_are_to_means(found.assigner, found.metrics):
         metrics["inertia"] = weighted_sum(
             squared_for_inertia(placed.lengths[members], space.metric), weights
         )
@@ -145,6 +147,13 @@ def _scores(
     return metrics | {"silhouette": score.mean}, {
         "silhouette": Estimate(rows=score.rows)
     } if score.rows else {}
+
+
+def lengths_are_to_means(assigner: AnyAssigner, metrics: Container[str]) -> bool:
+    is_centre = (
+        isinstance(assigner, NearestCentre) and not assigner.manhattan and assigner.emphasis is None
+    )
+    return (is_centre or isinstance(assigner, SplitTree)) and "loss" not in metrics
 
 
 def _shortfalls(
@@ -182,7 +191,7 @@ def _shortfalls(
     return [Notice(code=code, message=message) for applies, code, message in cases if applies]
 
 
-def _clusters(space: Space, places: Labels, ids: Labels, sizes: Array) -> list[Cluster]:
+def _clusters(space: Space, places: Labels, ids: Labels, sizes: Array, rows: int) -> list[Cluster]:
     used = [] if space.metric == "precomputed" or not len(sizes) else space.selection.used
     described = describe(used, places, space.selection.weights, len(sizes))
     return [
@@ -190,10 +199,10 @@ def _clusters(space: Space, places: Labels, ids: Labels, sizes: Array) -> list[C
             id=ids[cluster],
             name=name,
             size=sizes[cluster],
-            share=sizes[cluster] / len(places),
+            share=sizes[cluster] / rows,
             center={column.name: column.centres[cluster] for column in described},
         )
-        for cluster, name in enumerate(name_clusters(described, (sizes / len(places)).tolist()))
+        for cluster, name in enumerate(name_clusters(described, (sizes / rows).tolist()))
     ]
 
 
@@ -211,7 +220,7 @@ class _Terms(NamedTuple):
         ids = None if selection.id_column is None else read_ids(self.table, selection.id_column)
         return [
             {
-                "index": at,
+                "index": self.table.number(at) - 1,
                 "id": None if ids is None else ids[at],
                 "values": {c.name: c.value_at(at) for c in used},
             }

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from core.algorithms.base import Task
+from core.algorithms.base import AnyAlgorithm, Fit, Task
 from core.algorithms.registry import ALGORITHMS, resolve
 from core.arrays import Floats
 from core.assembly import Fitted, assemble
-from core.distance import ANY_METRIC
+from core.distance import ANY_METRIC, Metric
 from core.errors import CoveyError, InvalidError, Notice
 from core.evaluation.select_algorithm import select_algorithm
 from core.evaluation.select_k import recommend_k
@@ -26,15 +26,32 @@ from core.tables.records import table_from_json
 from core.tables.table import Table
 
 
+class InMemory:
+    """The two steps of a fit that must see every row. A table in blocks has its own way."""
+
+    def space(self, table: Table, options: FitOptions, metrics: tuple[Metric, ...]) -> Space:
+        return space_of(table, options, metrics=metrics)
+
+    def fit(self, algorithm: AnyAlgorithm, task: Task, params: Options) -> Fit:
+        return algorithm.fit(task, params)
+
+
+_IN_MEMORY = InMemory()
+
+
 def fit(
-    table: Table, options: FitOptions, scope: Scope | None = None, previous: Previous | None = None
+    table: Table,
+    options: FitOptions,
+    scope: Scope | None = None,
+    previous: Previous | None = None,
+    way: InMemory = _IN_MEMORY,
 ) -> Fitted:
     """With a `scope`, only the rows inside it are clustered, and the others get the label -1."""
     options = _with_kept_k(options, previous)
     fitted = (
         _fit_within(table, options, scope, previous)
         if scope
-        else _fit_all(table, options, previous)
+        else _fit_all(table, options, previous, way)
     )
     model, summary = fitted.model, fitted.model.summary
     if model.holds_rows and not options.store_rows:
@@ -57,18 +74,18 @@ def _with_kept_k(options: FitOptions, previous: Previous | None) -> FitOptions:
     return options.model_copy(update={"k": previous.model.summary.k})
 
 
-def _fit_all(table: Table, options: FitOptions, previous: Previous | None) -> Fitted:
+def _fit_all(table: Table, options: FitOptions, previous: Previous | None, way: InMemory) -> Fitted:
     chooses = options.algorithm == "auto" and not options.params
     metrics = ANY_METRIC if chooses else resolve(options)[0].metrics
     with stage("preprocessing", 0, 0.25):
-        space = space_of(table, options, metrics=metrics)
+        space = way.space(table, options, metrics)
         heritage = Inheritance(previous, table, space) if previous else None
     with stage("clustering", 0.25, 1):
-        return (_fit_best if chooses else _fit_in)(space, table, options, heritage)
+        return (_fit_best if chooses else _fit_in)(space, table, options, heritage, way)
 
 
 def _fit_best(
-    space: Space, table: Table, options: FitOptions, heritage: Inheritance | None
+    space: Space, table: Table, options: FitOptions, heritage: Inheritance | None, way: InMemory
 ) -> Fitted:
     k = None if options.k == "auto" else options.k
     space.require_rows_for(k or 1)
@@ -77,7 +94,7 @@ def _fit_best(
     name, k, params, _ = selected.winner
     chosen = options.model_copy(update={"algorithm": name, "k": k or "auto", "params": params})
     with stage("clustering", 0.6, 1):
-        model, assignment = _fit_in(space, table, chosen, heritage, selected.notices)
+        model, assignment = _fit_in(space, table, chosen, heritage, way, selected.notices)
     details = model.summary.details | {"choice": selected.explained()}
     return Fitted(model.changed(summary=model.summary.changed(details=details)), assignment)
 
@@ -87,6 +104,7 @@ def _fit_in(
     table: Table,
     options: FitOptions,
     heritage: Inheritance | None,
+    way: InMemory,
     advice: Sequence[Notice] = (),
 ) -> Fitted:
     algorithm, params = resolve(options)
@@ -105,7 +123,7 @@ def _fit_in(
     with stage("clustering", begun, 0.85):
         if heritage and start is None and algorithm.name in WARM_STARTED:
             task = task._replace(start=heritage.start(task))
-        found = algorithm.fit(task, params)
+        found = way.fit(algorithm, task, params)
     config = _config(options, space) | {
         "k": max(k, found.assigner.k) if algorithm.takes_k else "auto",
         "params": params.model_dump(mode="json") | dict(found.resolved),
@@ -140,7 +158,7 @@ def _fit_within(
     table: Table, options: FitOptions, scope: Scope, previous: Previous | None
 ) -> Fitted:
     rows, inside = scope.rows_of(table)
-    model, assignment = _fit_all(rows, options, previous)
+    model, assignment = _fit_all(rows, options, previous, _IN_MEMORY)
     summary, outside = model.summary, int(np.count_nonzero(~inside))
     counts = {"n_rows": table.n_rows, "n_noise": summary.n_noise + outside}
     clusters = [c.model_copy(update={"share": c.size / table.n_rows}) for c in summary.clusters]

@@ -1,6 +1,6 @@
 """A fitted model: plain, immutable data that places new rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -188,7 +188,7 @@ class Model(Plain):
         return Expecting.model_validate(options.model_dump() | habits)
 
     def predict(self, table: Table, findings: Findings) -> Assignment:
-        assignment = self.assign(self.encode(table, findings), findings)
+        assignment = self.assign(self.encode(table, findings), findings, table.number)
         header = self.id_column and self.header_of(self.id_column, table)
         return assignment._replace(ids=cells.read_ids(table, header)) if header else assignment
 
@@ -211,11 +211,14 @@ class Model(Plain):
         missing = [*self.missing, *table.options.missing]
         return replace(table, options=table.options.model_copy(update={"missing": missing}))
 
-    def assign(self, encoded: Encoded, findings: Findings) -> Assignment:
+    def assign(
+        self, encoded: Encoded, findings: Findings, number: Callable[[int], int] = (1).__add__
+    ) -> Assignment:
+        """`number` tells how messages count a row."""
         placed = self.assigner.place(encoded.points)
         if not placed.lengths.max() < np.inf:
             overflowed = np.flatnonzero(~np.isfinite(placed.lengths))
-            findings.refuse(overflowed, "value_too_large", _too_far)
+            findings.refuse(overflowed, "value_too_large", lambda row: _too_far(number(row)))
             encoded.kept[overflowed] = False
         return self.labeller.label(placed, encoded)
 
@@ -225,8 +228,7 @@ class Model(Plain):
         )
 
 
-def _too_far(row: int) -> str:
+def _too_far(number: int) -> str:
     return (
-        f"Row {row + 1} is so far from the fitted rows that its distance overflows. Check its "
-        "units."
+        f"Row {number} is so far from the fitted rows that its distance overflows. Check its units."
     )

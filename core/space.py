@@ -1,11 +1,11 @@
 """A table, ready to be clustered or scored: its columns, its plan and its points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from core.arrays import Array, Floats, Mask, weights_of
+from core.arrays import UNWEIGHTED, Array, Floats, Mask, weights_of
 from core.distance import ANY_METRIC, Metric
 from core.errors import InvalidError, Notice
 from core.evaluation.partition import among
@@ -76,15 +76,23 @@ def space_of(
     options: SpaceOptions,
     labels: tuple[str, ...] = (),
     metrics: tuple[Metric, ...] = ANY_METRIC,
+    stands_for: Floats = UNWEIGHTED,
 ) -> Space:
-    """`labels` are columns that hold answers. An automatic metric is one of `metrics`."""
+    """`labels` are columns that hold answers. An automatic metric is one of `metrics`.
+
+    For a sample, `stands_for` is the number of rows behind each of its own.
+    """
     if options.metric == "precomputed":
         selection = select_distances(table, options, labels)
         return Space(selection, prepare(table, selection, options, "precomputed"), "precomputed")
     selection = select(table, options, options.metric, labels)
     metric = _natural_metric(selection, options) if options.metric == "auto" else options.metric
     metric = metric if metric in metrics else "euclidean"
-    return Space(selection, prepare(table, selection, options, metric), metric)
+    weighted = selection
+    if len(stands_for):
+        own = selection.weights
+        weighted = replace(selection, weights=stands_for * own if len(own) else stands_for)
+    return Space(selection, prepare(table, weighted, options, metric), metric)
 
 
 def _natural_metric(selection: Selection, options: SpaceOptions) -> Metric:

@@ -1,6 +1,5 @@
 """The one decoder: from any request to its options and its table."""
 
-import os
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from core.errors import InvalidError
 from core.plain import parse_options
 from core.tables.pieces import Pieces
-from core.tables.reader import is_packed, read_table
+from core.tables.reader import read_table
 from core.tables.records import is_json, parse_json, table_from_json
 from core.tables.table import ReadOptions, Table
 from service.errors import ForbiddenError
@@ -73,7 +72,9 @@ def decode_or_cut(
 
 def _checked(options: Request, upload: Upload, has_file: bool) -> Request:
     if options.dataset_id is not None and not upload.may_read_datasets:
-        raise ForbiddenError("forbidden", "This key cannot read datasets. Send the rows themselves.")
+        raise ForbiddenError(
+            "forbidden", "This key cannot read datasets. Send the rows themselves."
+        )
     if has_file + (options.data is not None) + (options.dataset_id is not None) > 1:
         raise InvalidError("conflicting_options", f"The request holds more than one table. {_WAYS}")
     if has_file and options.columns is not None:
@@ -102,5 +103,3 @@ def _as_request(value: Any, kind: type[TableRequest]) -> dict[str, Any]:
         "data" in value or not value or not kind.__pydantic_fields__.keys().isdisjoint(value)
     )
     return value if is_request else {"data": value}
-
-

@@ -24,10 +24,14 @@ def split(upload: Upload) -> tuple[dict[str, Any], IO[bytes]]:
     if upload.content_type.lower().startswith("multipart/form-data"):
         content = _split_form(upload, fields)
     if is_gzip(content):
-        packed, content = content, tempfile.TemporaryFile()
+        packed, content = content, _nameless_file()
         unpack(packed, content, upload.max_bytes)
     content.seek(0)
     return _nested(fields) if fields else {}, content
+
+
+def _nameless_file() -> IO[bytes]:
+    return tempfile.TemporaryFile()
 
 
 @dataclass
@@ -54,7 +58,9 @@ def _split_form(upload: Upload, fields: list[tuple[str, str]]) -> IO[bytes]:
     for part in parts:
         part.content.seek(0)
         if not part.is_table:
-            fields.append((part.name.decode(errors="replace"), part.content.read().decode(errors="replace")))
+            fields.append(
+                (part.name.decode(errors="replace"), part.content.read().decode(errors="replace"))
+            )
     files = [part.content for part in parts if part.is_table]
     if len(files) > 1:
         detail = f"The form holds {len(files)} files. Send one table, as `file`."
@@ -76,7 +82,7 @@ def _parts(upload: Upload) -> list[_Part]:
         if name.lower() == b"content-disposition":
             parts[-1].disposition = parse_options_header(bytes(value))[1]
             if parts[-1].is_table and upload.file and sum(part.is_table for part in parts) == 1:
-                parts[-1].content = tempfile.TemporaryFile()
+                parts[-1].content = _nameless_file()
         del name[:], value[:]
 
     def on_part_data(data: bytes, start: int, end: int) -> None:
@@ -137,13 +143,13 @@ def _nested(fields: list[tuple[str, str]]) -> dict[str, Any]:
 def merged(given: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
     if not given:
         return more
-    merged = given | more
+    both = given | more
     for name in given.keys() & more.keys():
         if isinstance(given[name], dict) and isinstance(more[name], dict):
-            merged[name] = merged(given[name], more[name])
+            both[name] = merged(given[name], more[name])
         elif str(given[name]) != str(more[name]):
             detail = (
                 f"{quoted(name)} is given twice, as {quoted(given[name])} and {quoted(more[name])}."
             )
             raise InvalidError("conflicting_options", f"{detail} Give it once.")
-    return merged
+    return both

@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import IO, Any
 
 import polars as pl
@@ -62,7 +61,9 @@ def _noting(parts: Iterable[RowLists], whole: dict[str, Any]) -> Iterator[RowLis
         yield part
 
 
-def _write_json(parts: Iterable[RowLists], whole: dict[str, Any], shelf: _Shelf, file: IO[bytes]) -> None:
+def _write_json(
+    parts: Iterable[RowLists], whole: dict[str, Any], shelf: _Shelf, file: IO[bytes]
+) -> None:
     lists: dict[str, list[Span]] = defaultdict(list)
     kept: dict[str, list[Span]] = defaultdict(list)
     for part in parts:
@@ -97,7 +98,9 @@ def _of_one_schema(frames: Iterable[pl.DataFrame], shelf: _Shelf) -> pl.LazyFram
         frame.write_ipc(packed := io.BytesIO())
         spans.append(shelf.put(packed.getvalue()))
         for cells in frame:
-            examples[cells.name].append(pl.Series(cells.drop_nulls().head(1).to_list(), dtype=cells.dtype))
+            examples[cells.name].append(
+                pl.Series(cells.drop_nulls().head(1).to_list(), dtype=cells.dtype)
+            )
     schema = {name: common_type(found) for name, found in examples.items()}
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:

@@ -88,7 +88,9 @@ def as_frame(answer: RowLists) -> pl.DataFrame:
     if "reasons" in own:
         own["reason"] = [reason and reason["text"] for reason in own.pop("reasons")]
     if "errors" in answer and own:
-        details = {error["index"] - answer.get("first", 0): error["detail"] for error in answer["errors"]}
+        details = {
+            error["index"] - answer.get("first", 0): error["detail"] for error in answer["errors"]
+        }
         rows = range(len(next(iter(own.values()))))
         own["error"] = pl.Series([details.get(row) for row in rows], dtype=pl.String)
     columns = kept | {

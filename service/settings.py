@@ -54,7 +54,9 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(
         1 << 30, ge=1, description="the largest request, also once unpacked"
     )
-    block_bytes: int = Field(1 << 25, ge=1 << 14, description="the cells in one block of a large table")
+    block_bytes: int = Field(
+        1 << 25, ge=1 << 14, description="the cells in one block of a large table"
+    )
     rate_limit: float = Field(
         20_000, gt=0, description="requests a second from one caller, per serving process"
     )

@@ -30,5 +30,3 @@ class Upload(NamedTuple):
     def close(self) -> None:
         if self.file:
             self.file.close()
-
-

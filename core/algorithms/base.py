@@ -56,6 +56,9 @@ class Fit:
     metrics: Mapping[str, float] = field(default_factory=dict)
     details: Callable[[Terms], dict[str, Any]] | None = None
     notices: Sequence[Notice] = ()
+    sizes: Array | None = None
+    n_rows: int | None = None
+    """Where the task was a sample: each cluster's rows in the whole table, and that table's."""
 
 
 @dataclass(frozen=True)

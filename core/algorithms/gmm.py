@@ -3,6 +3,10 @@
 O(rows x k x columns²) time a step, or O(rows x k x columns) for diagonal covariances.
 """
 
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -34,54 +38,61 @@ class GmmParams(Options):
     tol: float = Field(1e-3, ge=0, description="Stop when the mean log likelihood gains less.")
 
 
-class _Estimate(NamedTuple):
+class Estimate(NamedTuple):
     mixture: Mixture
-    shares: Floats
-    log_likelihood: float = -np.inf
+    log_likelihood: float
     """The mean over the rows."""
-    n_iter: int = 0
-    converged: bool = False
+    mass: float
+    n_iter: int
+    converged: bool
 
 
-def _step(
-    task: Task, params: GmmParams, means: Floats, mixture: Mixture | None
-) -> tuple[_Estimate, float]:
-    """The next mixture, and the likelihood of this one. With none, rows take the nearest mean."""
-    (k, columns), n = means.shape, len(task.points)
-    shape = (k, columns if params.covariance_type in ("full", "tied") else 1, columns)
+class Moments(NamedTuple):
+    """Each component's share of some rows: their weight, offsets, and products of offsets."""
 
-    def one_block(start: int, stop: int) -> tuple[Floats, Floats, Floats, float]:
-        masses, sums, products, log_likelihood = (
-            np.zeros(k),
-            np.zeros((k, columns)),
-            np.zeros(shape),
-            0.0,
-        )
+    masses: Floats
+    sums: Floats
+    products: Floats
+    log_likelihood: Floats
+
+
+def merged(parts: Sequence[Moments]) -> Moments:
+    return Moments._make(np.sum(part, axis=0) for part in zip(*parts, strict=True))
+
+
+def moments_about(
+    points: Floats,
+    weights: Floats,
+    origins: Floats,
+    shape: tuple[int, ...],
+    mixture: Mixture | None,
+) -> Moments:
+    """`shape` is that of the products. With no mixture, each row goes to its nearest origin."""
+
+    def one_block(start: int, stop: int) -> Moments:
+        found = Moments._make(map(np.zeros, (shape[0], origins.shape, shape, ())))
         for first in range(start, stop, BLOCK_ROWS):
             block = slice(first, min(stop, first + BLOCK_ROWS))
-            points, weights = task.points[block], weights_of(task.weights, block)
+            rows, own = points[block], weights_of(weights, block)
             if mixture is None:
-                shares = (rank(points, means)[0] == np.arange(k)[:, None]).astype(np.float64)
+                shares = (rank(rows, origins)[0] == np.arange(shape[0])[:, None]).astype(np.float64)
             else:
-                _, shares, log_densities = mixture.expect(points)
-                log_likelihood += weighted_sum(log_densities, weights)
-            gather_moments(points, weights, shares, means, masses, sums, products)
-        return masses, sums, products, log_likelihood
+                _, shares, log_densities = mixture.expect(rows)
+                found.log_likelihood[...] += weighted_sum(log_densities, own)
+            gather_moments(rows, own, shares, origins, found.masses, found.sums, found.products)
+        return found
 
-    blocks = run_blocks(
-        one_block, n, 16 * k * shape[1] * columns, max(BLOCK_ROWS // 4, -(-n // _MOST_BLOCKS))
-    )
-    masses, sums, products, log_likelihood = (
-        np.sum(part, axis=0) for part in zip(*blocks, strict=True)
-    )
-    return _maximise(
-        params, means, masses + 1e-15 * masses.sum(), sums, products
-    ), log_likelihood / masses.sum()
+    size = max(BLOCK_ROWS // 4, -(-len(points) // _MOST_BLOCKS))
+    return merged(run_blocks(one_block, len(points), 16 * math.prod(shape), size))
 
 
-def _maximise(
+def moments_of(points: Floats, weights: Floats, mixture: Mixture) -> Moments:
+    return moments_about(points, weights, mixture.means, mixture.factors.shape, mixture)
+
+
+def maximise(
     params: GmmParams, means: Floats, masses: Floats, sums: Floats, products: Floats
-) -> _Estimate:
+) -> Mixture:
     moves, shares, columns = sums / masses[:, None], masses / masses.sum(), means.shape[1]
     full = products.shape[1] > 1
     spreads = (
@@ -107,23 +118,29 @@ def _maximise(
         factors = (np.maximum(spreads, 0) + lift) ** -0.5
     scales = np.diagonal(factors, axis1=1, axis2=2) if full else factors[:, 0]
     log_peaks = np.log(shares) + np.log(scales).sum(axis=1) - columns / 2 * np.log(2 * np.pi)
-    return _Estimate(Mixture(means=means + moves, factors=factors, log_peaks=log_peaks), shares)
+    return Mixture(means=means + moves, factors=factors, log_peaks=log_peaks)
 
 
-def _run(task: Task, params: GmmParams, start: Floats) -> _Estimate:
-    estimate, _ = _step(task, params, start, None)
+def _next(params: GmmParams, origins: Floats, found: Moments) -> Mixture:
+    masses = found.masses + 1e-15 * found.masses.sum()
+    return maximise(params, origins, masses, found.sums, found.products)
+
+
+def climb(gather: Callable[[Mixture], Moments], params: GmmParams, mixture: Mixture) -> Estimate:
+    """EM. `gather` takes one pass over the rows, wherever they are."""
     previous, converged, pace = -np.inf, False, Settling(params.max_iter)
     for n_iter in range(params.max_iter + 1):
-        following, log_likelihood = _step(task, params, estimate.mixture.means, estimate.mixture)
+        found = gather(mixture)
+        likelihood = float(found.log_likelihood / found.masses.sum())
         if converged or n_iter == params.max_iter:
             break
-        pace.step(abs(log_likelihood - previous), params.tol)
-        estimate, previous, converged = (
-            following,
-            log_likelihood,
-            abs(log_likelihood - previous) < params.tol,
+        pace.step(gain := abs(likelihood - previous), params.tol)
+        mixture, previous, converged = (
+            _next(params, mixture.means, found),
+            likelihood,
+            gain < params.tol,
         )
-    return estimate._replace(log_likelihood=log_likelihood, n_iter=n_iter, converged=converged)
+    return Estimate(mixture, likelihood, float(found.masses.sum()), n_iter, converged)
 
 
 def _fit(task: Task, params: GmmParams) -> Fit:
@@ -138,30 +155,38 @@ def _fit(task: Task, params: GmmParams) -> Fit:
         )
     tries = 1 if task.start is not None else params.n_init
 
-    def one_try(turn: int) -> _Estimate:
+    def one_try(turn: int) -> Estimate:
         search = Search(n_init=1 if turn else "auto")
         with stage("fitting the mixture", turn / tries, (turn + 1) / tries):
-            return _run(task, params, fit_centres(task._replace(seed=task.seed + turn), search)[0])
+            start = fit_centres(task._replace(seed=task.seed + turn), search)[0]
+            shape = (task.k, columns if full else 1, columns)
+            first = _next(
+                params, start, moments_about(task.points, task.weights, start, shape, None)
+            )
+            return climb(partial(moments_of, task.points, task.weights), params, first)
 
     best = max(map(one_try, range(tries)), key=lambda one: one.log_likelihood)
-    mixture, shares = best.mixture, best.shares
-    placed = mixture.place(task.points)
-    if not (used := np.bincount(placed.labels, minlength=task.k) > 0).all():
-        mixture = Mixture(
-            means=mixture.means[used],
-            factors=mixture.factors[used],
-            log_peaks=mixture.log_peaks[used],
-        )
-        placed, shares = mixture.place(task.points), shares[used] / shares[used].sum()
-    triangle, mass = columns * (columns + 1) // 2, float(task.weights.sum()) or n
+    found, placed = result(best, params), best.mixture.place(task.points)
+    if (used := np.bincount(placed.labels, minlength=task.k) > 0).all():
+        return replace(found, placed=placed)
+    mixture = Mixture(
+        **{name: getattr(best.mixture, name)[used] for name in ("means", "factors", "log_peaks")}
+    )
+    kept = result(best._replace(mixture=mixture), params)
+    return replace(kept, placed=mixture.place(task.points), metrics=found.metrics)
+
+
+def result(best: Estimate, params: GmmParams) -> Fit:
+    mixture, mass, (k, columns) = best.mixture, best.mass, best.mixture.means.shape
+    triangle = columns * (columns + 1) // 2
     spreads = {
-        "full": task.k * triangle,
+        "full": k * triangle,
         "tied": triangle,
-        "diag": task.k * columns,
-        "spherical": task.k,
+        "diag": k * columns,
+        "spherical": k,
     }
     free, total = (
-        spreads[params.covariance_type] + task.k * (columns + 1) - 1,
+        spreads[params.covariance_type] + k * (columns + 1) - 1,
         best.log_likelihood * mass,
     )
     metrics = {
@@ -171,9 +196,9 @@ def _fit(task: Task, params: GmmParams) -> Fit:
     }
 
     def details(terms: Terms) -> dict[str, Any]:
-        return {"weights": shares[np.argsort(terms.ids)].tolist()}
+        return {"weights": mixture.shares[np.argsort(terms.ids)].tolist()}
 
-    return Fit(mixture, best.n_iter, best.converged, placed, metrics=metrics, details=details)
+    return Fit(mixture, best.n_iter, best.converged, metrics=metrics, details=details)
 
 
 GMM = Algorithm("gmm", GmmParams, FLAT, _fit)

@@ -7,6 +7,7 @@ of 130 to 540 MB holds what is left. Merges come as two member rows and a height
 import numpy as np
 
 from core.arrays import Array, Floats, Labels
+from core.budget import reserve
 from core.distance import EARTH_RADIUS_KM, FORMS, Metric, in_own_units
 from core.kernels import linkage as chains
 from core.kernels.lanes import WIDTH
@@ -72,6 +73,7 @@ class _Clusters:
         return np.concatenate(found), np.concatenate(heights)
 
     def matrix(self) -> Floats:
+        reserve(8 * self.k**2)
         apart = np.empty((self.k, self.k))
         run_blocks(
             lambda a, b: self.distances(np.arange(a, b), apart[a:b], b),

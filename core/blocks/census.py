@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from core.arrays import UNWEIGHTED, Array, Floats, Labels, or_none
+from core.arrays import UNWEIGHTED, Floats, Labels, or_none
 from core.kernels.columns import extremes_by_label
 from core.lifecycle.memory import Members
 from core.summary import ColumnSummary
@@ -46,7 +46,9 @@ class ColumnCensus(_Sums):
             return cls._of_levels(column, places, weights, size)
         if column.texts is not None or column.type == "vector":
             texts = column.texts
-            absent = np.isnan(column.values).any(axis=1) if texts is None else texts.is_null().to_numpy()
+            absent = (
+                np.isnan(column.values).any(axis=1) if texts is None else texts.is_null().to_numpy()
+            )
             return cls(present=np.bincount(places, ~absent, size).tolist())
         plain = Members(places, UNWEIGHTED, size).totals(column.values)
         weighted = Members(places, weights, size).totals(column.values) if len(weights) else plain
@@ -62,7 +64,9 @@ class ColumnCensus(_Sums):
         )
 
     @classmethod
-    def _of_levels(cls, column: Column, places: Labels, weights: Floats, size: int) -> "ColumnCensus":
+    def _of_levels(
+        cls, column: Column, places: Labels, weights: Floats, size: int
+    ) -> "ColumnCensus":
         assert column.levels is not None
         codes, keys, labels, _ = column.levels
         room = min(len(keys), max(_FEWEST_LEVELS, _MOST_LEVEL_CELLS // size))
@@ -75,7 +79,9 @@ class ColumnCensus(_Sums):
             key: Count(label=label, rows=own.tolist(), mass=mass.tolist())
             for key, label, own, mass in zip(keys[:room], labels, rows, masses, strict=False)
         }
-        return cls(present=rows.sum(axis=0).tolist(), mass=masses.sum(axis=0).tolist(), levels=levels)
+        return cls(
+            present=rows.sum(axis=0).tolist(), mass=masses.sum(axis=0).tolist(), levels=levels
+        )
 
     def __add__(self, other: "ColumnCensus") -> "ColumnCensus":
         sums: dict[str, Any] = {
@@ -119,7 +125,11 @@ class Census(_Sums):
         return cls(sizes=np.bincount(places, minlength=size).tolist(), columns=found)
 
     def __add__(self, other: "Census") -> "Census":
-        both = {name: own + other.columns[name] for name, own in self.columns.items() if name in other.columns}
+        both = {
+            name: own + other.columns[name]
+            for name, own in self.columns.items()
+            if name in other.columns
+        }
         return Census(sizes=_added(self.sizes, other.sizes), columns=both)
 
     def summarised(self, columns: Sequence[ColumnSummary]) -> list[ColumnSummary]:

@@ -13,7 +13,7 @@ import numpy as np
 from core.algorithms.base import Fit, Task
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
-from core.arrays import Array, Floats, Mask, or_none
+from core.arrays import Array, Floats, Mask
 from core.assigners.centres import NearestCentre
 from core.blocks.base import Blocks, Encoder, ones_unless
 from core.kernels.distances import add_offsets
@@ -51,9 +51,18 @@ def settle_centres(
     may_search, n_iter, passes = task.start is None, 0, 0
     while True:
         with stage("settling the centres", 1 - 0.5**passes, 1 - 0.5 ** (passes + 1)):
-            digest = _merged([d for ds in blocks.map(partial(_digests, encoder, centres, share, reach)) for d in ds])
+            digest = _merged(
+                [
+                    d
+                    for ds in blocks.map(partial(_digests, encoder, centres, share, reach))
+                    for d in ds
+                ]
+            )
         passes += 1
-        if may_search and (better := _with_far_rows(task, drawn, centres, digest, params)) is not None:
+        if (
+            may_search
+            and (better := _with_far_rows(task, drawn, centres, digest, params)) is not None
+        ):
             centres, may_search = better, False
             continue
         filled = digest.masses > 0
@@ -62,7 +71,9 @@ def settle_centres(
         weights = np.concatenate([digest.masses[filled], digest.weights])
         before = weights @ rank(points, centres)[1]
         steps = Search(tol=0, max_iter=max(1, params.max_iter - n_iter))
-        moved, found = fit_centres(task._replace(points=points, weights=weights, start=centres), steps)
+        moved, found = fit_centres(
+            task._replace(points=points, weights=weights, start=centres), steps
+        )
         labels, gaps, _ = rank(points, moved)
         rows = np.concatenate([digest.counts[filled], np.ones(len(digest.loose))])
         is_exact = 2 * np.linalg.norm(moved - centres, axis=1).max() < digest.margin
@@ -88,11 +99,18 @@ def _with_far_rows(
     return other if new < (1 - _FAR_COST / 2) * old else None
 
 
-def _digests(encoder: Encoder, centres: Floats, share: float, reach: float, block: Table) -> list[_Digest]:
-    return [_digest(points, weights, centres, share, reach) for points, weights in encoder.counted(block)]
+def _digests(
+    encoder: Encoder, centres: Floats, share: float, reach: float, block: Table
+) -> list[_Digest]:
+    return [
+        _digest(points, weights, centres, share, reach)
+        for points, weights in encoder.counted(block)
+    ]
 
 
-def _digest(points: Floats, weights: Floats, centres: Floats, share: float, reach: float) -> _Digest:
+def _digest(
+    points: Floats, weights: Floats, centres: Floats, share: float, reach: float
+) -> _Digest:
     labels, best, second = rank(points, centres)
     weights, k = ones_unless(weights, len(points)), len(centres)
     margins, wanted = np.sqrt(second) - np.sqrt(best), int(share * len(points))
@@ -105,7 +123,7 @@ def _digest(points: Floats, weights: Floats, centres: Floats, share: float, reac
     add_offsets(points, settled, labels, centres, offsets)
     return _Digest(
         offsets,
-        np.bincount(labels, settled, k),
+        np.asarray(np.bincount(labels, settled, k), np.float64),
         np.bincount(labels[~is_loose], minlength=k),
         float(np.einsum("i,i", weights, best)),
         margin,

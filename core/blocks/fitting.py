@@ -9,7 +9,7 @@ import numpy as np
 from core.algorithms import gmm
 from core.algorithms.base import AnyAlgorithm, Fit, Task
 from core.algorithms.centres.fitting import Search
-from core.arrays import Array, Floats
+from core.arrays import Array
 from core.assigners import AnyAssigner
 from core.assigners.centres import NearestCentre
 from core.assigners.mixture import Mixture
@@ -17,12 +17,12 @@ from core.blocks.base import Blocks, Encoder, ones_unless
 from core.blocks.census import Census
 from core.blocks.centres import settle_centres
 from core.blocks.placing import place_all
-from core.blocks.views import View
 from core.blocks.sampling import Sample, draw_sample, of_the_sample
 from core.blocks.scaling import rescaled
+from core.blocks.views import View
 from core.distance import Metric
-from core.errors import TooLargeError, Notice, quoted
-from core.fitting import fit
+from core.errors import Notice, TooLargeError, quoted
+from core.fitting import InMemory, fit
 from core.lifecycle.inheritance import Previous
 from core.model import Model
 from core.options import FitOptions
@@ -69,9 +69,7 @@ def _needing_all(options: FitOptions) -> str | None:
     return next(filter(needs.get, needs), None)
 
 
-class _OverBlocks:
-    """The two steps of a fit that must see every row."""
-
+class _OverBlocks(InMemory):
     def __init__(self, blocks: Blocks, sample: Sample, options: FitOptions) -> None:
         self._blocks, self._sample, self._weight_column = blocks, sample, options.weight_column
 
@@ -83,7 +81,10 @@ class _OverBlocks:
         return self._space
 
     def fit(self, algorithm: AnyAlgorithm, task: Task, params: Options) -> Fit:
-        encoder, counted = Encoder(self._space.prepared.plan, self._weight_column), self._space.counted
+        encoder, counted = (
+            Encoder(self._space.prepared.plan, self._weight_column),
+            self._space.counted,
+        )
         if algorithm.name in SPLIT:
             weights = self._sample.stands_for[counted] * ones_unless(task.weights, len(task.points))
             task = task._replace(weights=weights)
@@ -101,7 +102,9 @@ class _OverBlocks:
                 found = gmm.result(gmm.climb(gather, params, found.assigner), params)
         if found.sizes is None:
             with stage("counting the members", 0.8, 1):
-                found.sizes = np.sum(list(self._blocks.map(partial(_sizes, encoder, found.assigner))), axis=0)
+                found.sizes = np.sum(
+                    list(self._blocks.map(partial(_sizes, encoder, found.assigner))), axis=0
+                )
         return replace(found, n_rows=sum(self._blocks.sizes))
 
     def _sampled(self, algorithm: AnyAlgorithm) -> Notice:
@@ -114,7 +117,9 @@ class _OverBlocks:
 
 
 def _moments(blocks: Blocks, encoder: Encoder, mixture: Mixture) -> gmm.Moments:
-    return gmm.merged([one for found in blocks.map(partial(_block_moments, encoder, mixture)) for one in found])
+    return gmm.merged(
+        [one for found in blocks.map(partial(_block_moments, encoder, mixture)) for one in found]
+    )
 
 
 def _block_moments(encoder: Encoder, mixture: Mixture, block: Table) -> list[gmm.Moments]:

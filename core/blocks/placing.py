@@ -18,7 +18,8 @@ from core.kernels.encoding import to_unit_length
 from core.lifecycle.memory import Members, Memory, Tally
 from core.model import Assignment, Model
 from core.preprocessing.plan import Encoded, Plan
-from core.segments.fitted import FittedRows, typed_columns
+from core.segments.fitted import FittedRows
+from core.segments.typed import typed_columns
 from core.summary import Cluster, Estimate
 from core.tables.cells import read_ids
 from core.tables.columns import Column
@@ -37,7 +38,10 @@ class _Sums:
     def __add__(self, other: "_Sums") -> "_Sums":
         return _Sums(
             self.census + other.census,
-            {name: own.changed(sums=own.sums + other.tallies[name].sums) for name, own in self.tallies.items()},
+            {
+                name: own.changed(sums=own.sums + other.tallies[name].sums)
+                for name, own in self.tallies.items()
+            },
             self.squares + other.squares,
             self.cost + other.cost,
             self.offsets + other.offsets,
@@ -47,7 +51,7 @@ class _Sums:
 def place_all(model: Model, blocks: Blocks, sample: View) -> tuple[Model, Census, View]:
     """`model` has the final plan and assigner, and the sample's summary."""
     placer = _Placer.of(model, sample)
-    results = blocks.label(placer)
+    results = blocks.label(placer.place_block)
     sums, notable = next(results)
     for more, others in results:
         sums, notable = sums + more, joined_views([notable, others]).notable(placer.rare)
@@ -72,10 +76,12 @@ class _Placer(NamedTuple):
             if is_spherical(model.labeller.metric):
                 to_unit_length(means)
         members = Members(_without_noise(groups.places, groups.k), UNWEIGHTED, groups.k)
-        like = dict(members.tallies(_tallied(model, list(rows.columns.values())))) if groups.k else {}
+        like = (
+            dict(members.tallies(_tallied(model, list(rows.columns.values())))) if groups.k else {}
+        )
         return cls(model, like, means, np.array(groups.ids[:-1])[groups.sizes[:-1] < FEW_MEMBERS])
 
-    def __call__(self, block: Table) -> tuple[Assignment, tuple[_Sums, View]]:
+    def place_block(self, block: Table) -> tuple[Assignment, tuple[_Sums, View]]:
         assigner = self.model.assigner
         encoder = Encoder(self.model.plan, self.model.summary.config["weight_column"])
         parts = encoder.encoded(block, assigner.k * (assigner.kind == "mixture"))
@@ -89,15 +95,26 @@ class _Placer(NamedTuple):
         model, k = self.model, self.model.assigner.k
         placed = model.assigner.place(encoded.points)
         assignment = model.labeller.label(placed, encoded)
-        places = np.where(encoded.kept, np.append(model.labeller.places, k)[placed.labels], k).astype(np.int32)
-        members, columns = Members(_without_noise(places, k), weights, k), typed_columns(model.summary.columns, part)
+        places = np.where(
+            encoded.kept, np.append(model.labeller.places, k)[placed.labels], k
+        ).astype(np.int32)
+        members, columns = (
+            Members(_without_noise(places, k), weights, k),
+            typed_columns(model.summary.columns, part),
+        )
         tallies = members.tallies(_tallied(model, columns), self.like) if k else ()
         lengths, offsets = placed.lengths, np.zeros((k, encoded.points.shape[1]))
         if self.means is not None and k:
             lengths, own = np.empty(len(places)), np.minimum(places, k - 1)
             to_own_centre(encoded.points, self.means, own, lengths)
             lengths = np.sqrt(lengths)
-            add_offsets(encoded.points, ones_unless(weights, len(own)) * (places < k), own, self.means, offsets)
+            add_offsets(
+                encoded.points,
+                ones_unless(weights, len(own)) * (places < k),
+                own,
+                self.means,
+                offsets,
+            )
         return assignment, _Sums(
             Census.of(columns, places, weights, k + 1),
             {name: _cut_to(tally, self.like[name]) for name, tally in tallies},
@@ -147,7 +164,9 @@ def _completed(model: Model, sums: _Sums, sampled: int) -> Model:
         estimated=estimated,
     )
     baseline = model.baseline.changed(mass=rows)
-    return model.changed(summary=summary, memory=memory, baseline=baseline, plan=_with_blanks(model.plan, census))
+    return model.changed(
+        summary=summary, memory=memory, baseline=baseline, plan=_with_blanks(model.plan, census)
+    )
 
 
 def _clusters(model: Model, census: Census, tallies: dict[str, Tally]) -> list[Cluster]:
@@ -161,7 +180,9 @@ def _clusters(model: Model, census: Census, tallies: dict[str, Tally]) -> list[C
             share=size / sum(census.sizes),
             center=cluster.center | {name: values[place] for name, values in centres.items()},
         )
-        for place, (cluster, size) in enumerate(zip(model.summary.clusters, census.sizes, strict=False))
+        for place, (cluster, size) in enumerate(
+            zip(model.summary.clusters, census.sizes, strict=False)
+        )
     ]
 
 

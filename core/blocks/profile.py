@@ -46,7 +46,9 @@ def _levels(own: ColumnCensus, places: slice) -> dict[str, Any]:
     return {"levels": levels, "mode": levels[0].value if levels else None}
 
 
-def _numbers(own: ColumnCensus, places: slice, column: Column, stats: Stats, overall: Stats) -> dict[str, Any]:
+def _numbers(
+    own: ColumnCensus, places: slice, column: Column, stats: Stats, overall: Stats
+) -> dict[str, Any]:
     total, mass = sum(own.total[places]), sum(own.mass[places])
     mean = sum(own.weighted_total[places]) / mass if mass else total / sum(own.present[places])
     facts: dict[str, Any] = {"min": min(own.least[places]), "max": max(own.most[places])}

@@ -78,7 +78,9 @@ def of_the_sample(notices: list[Notice], rows: int) -> list[Notice]:
 
 def _drawn_rows(total: int, columns: int) -> Array:
     looked_at = sample_rows(total, SAMPLE_NUMBERS)
-    each = int(np.clip(_SAMPLE_CELLS // (columns * SAMPLE_NUMBERS), _FEWEST_PER_STRETCH, _MOST_PER_STRETCH))
+    each = int(
+        np.clip(_SAMPLE_CELLS // (columns * SAMPLE_NUMBERS), _FEWEST_PER_STRETCH, _MOST_PER_STRETCH)
+    )
     size = each * len(looked_at)
     if total < 2 * size:
         return np.arange(total)
@@ -115,7 +117,11 @@ def _witnesses(table: Table, extremes: int) -> Array:
             rows += _ends(measure.fill_nan(None) if measure.dtype.is_float() else measure, extremes)
         if extremes > 1 or cells.head(_LOOKED_AT).n_unique() <= _FEW_LEVELS:
             firsts = cells.arg_unique()
-            rows += firsts if len(firsts) <= _MOST_LEVELS and (extremes == 1 or 2 * len(firsts) < len(cells)) else []
+            rows += (
+                firsts
+                if len(firsts) <= _MOST_LEVELS and (extremes == 1 or 2 * len(firsts) < len(cells))
+                else []
+            )
     return np.unique(rows)
 
 

@@ -1,11 +1,12 @@
 """Giving a plan that was fitted on a sample the means, deviations and shares of all the rows."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
-from core.arrays import Floats, or_none
+from core.arrays import Floats
 from core.blocks.base import Blocks, Encoder
 from core.kernels.encoding import Step
 from core.preprocessing.plan import Encoded, Plan
@@ -16,7 +17,9 @@ from core.tables.table import Table
 _SHIFT, _SCALE = Step._fields.index("shift"), Step._fields.index("scale")
 
 
-def rescaled(space: Space, sample: Table, weights: Floats, blocks: Blocks, weight_column: str | None) -> Space:
+def rescaled(
+    space: Space, sample: Table, weights: Floats, blocks: Blocks, weight_column: str | None
+) -> Space:
     """`weights` are those that the sample's rows had when the plan was fitted."""
     plan, notes = space.prepared.plan, space.prepared.notes
     owners = [source.names[0] for source in plan.sources for _ in range(source.width)]
@@ -24,7 +27,7 @@ def rescaled(space: Space, sample: Table, weights: Floats, blocks: Blocks, weigh
     if not (standard.any() or plan.levels.any()):
         return space
     bare = plan.changed(dense_region=None, projection=None, unit_length=False)
-    mass, total, squares = sum(blocks.map(partial(_moments, Encoder(bare, weight_column))))
+    mass, total, squares = reduce(add, blocks.map(partial(_moments, Encoder(bare, weight_column))))
     mean = total / mass
     deviation = np.sqrt(np.maximum(squares / mass - mean**2, 0))
     points, kept, _ = _apply(bare, sample)

@@ -13,7 +13,7 @@ from core.errors import Notice
 from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
 from core.progress import stage
-from core.segments.fitted import typed_columns
+from core.segments.typed import typed_columns
 from core.summary import ColumnSummary, summarise_columns
 from core.tables.table import Table
 

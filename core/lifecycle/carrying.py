@@ -92,7 +92,7 @@ def _inputs(model: Model, table: Table) -> tuple[Inputs, list[str]]:
 def _by_the_model(model: Model, inputs: Inputs, rows: int) -> Carried:
     encoded, _ = model.plan.encode(inputs, rows)
     findings = Findings(skip_errors=True)
-    encoded = model.plan.finish(model.plan.without_gaps(encoded, inputs, findings))
+    encoded = model.plan.finish(model.plan.without_gaps(table, encoded, inputs, findings))
     assignment = model.assign(encoded, findings)
     claims, strengths = assignment.labels.copy(), np.where(assignment.outlier, _FAINT, 1.0)
     doubtful = np.flatnonzero(assignment.outlier & encoded.kept)

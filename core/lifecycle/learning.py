@@ -12,7 +12,7 @@ from core.algorithms.base import Task
 from core.algorithms.bisecting_kmeans import BISECTING_KMEANS
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
-from core.algorithms.gmm import GmmParams, _maximise
+from core.algorithms.gmm import GmmParams, maximise
 from core.arrays import Floats, Labels, Mask, or_none
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.mixture import BLOCK_ROWS, Mixture
@@ -161,7 +161,7 @@ def _by_em(
                 total / new[0].sum() - likelihood,
                 total / new[0].sum(),
             )
-        mixture = _maximise(params, origins, masses + _NONE, sums, products).mixture
+        mixture = maximise(params, origins, masses + _NONE, sums, products)
     return Learnt(mixture, heirs, step, abs(gain) < params.tol)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Mask, or_none, weights_of
+from core.budget import reserve
 from core.distance import FORMS, Metric, is_spherical
 from core.errors import InvalidError, Notice, quoted
 from core.kernels.encoding import UNSEEN, Step
@@ -23,6 +24,8 @@ from core.preprocessing.statistics import mean_and_deviation
 from core.tables.table import Table
 
 MOST_CELLS = 500_000_000
+# The inputs, the points, and the narrowed copy that the kernels work on.
+_BYTES_PER_NUMBER = 24
 
 
 class Prepared(NamedTuple):
@@ -45,10 +48,11 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
         raise InvalidError(
             "too_large", f"{detail} {MOST_CELLS:,} in all. Use fewer rows or columns."
         )
+    reserve(_BYTES_PER_NUMBER * table.n_rows * len(plan.shares))
     inputs = [values for group in groups for values in group.inputs]
     encoded, unusual = plan.encode(inputs, table.n_rows)
     if unusual:
-        encoded = plan.without_gaps(encoded, inputs, findings)
+        encoded = plan.without_gaps(table, encoded, inputs, findings)
     if steps.outliers and steps.outliers.method == "dbscan":
         region = fit_dense_region(encoded.points[encoded.kept], steps.outliers)
         plan = plan.model_copy(update={"dense_region": region})

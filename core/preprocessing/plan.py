@@ -144,7 +144,7 @@ class Plan(Plain):
         encoded, unusual = self.encode(inputs, table.n_rows)
         if unusual:
             self._review(inputs, table, headers, findings)
-            encoded = self.without_gaps(encoded, inputs, findings)
+            encoded = self.without_gaps(table, encoded, inputs, findings)
         if findings.errors:
             failed = list(findings.errors)
             encoded.kept[failed], encoded.points[failed] = False, 0.0
@@ -165,7 +165,9 @@ class Plan(Plain):
         unusual = any(run_blocks(one_block, rows, 32 * len(self.shares), size))
         return Encoded(points, kept, ~kept if unusual and not kept.all() else None), unusual
 
-    def without_gaps(self, encoded: Encoded, inputs: Inputs, findings: Findings) -> Encoded:
+    def without_gaps(
+        self, table: Table, encoded: Encoded, inputs: Inputs, findings: Findings
+    ) -> Encoded:
         """Fill, drop or refuse the rows with a missing value, and say which."""
         gaps: dict[str, Mask] = {}
         for source, values in zip(self.owners, inputs, strict=True):
@@ -176,7 +178,7 @@ class Plan(Plain):
             return encoded
         if self.gaps == "error":
             for name, absent in gaps.items():
-                findings.refuse(np.flatnonzero(absent), "missing_value", _no_value(name))
+                findings.refuse(np.flatnonzero(absent), "missing_value", _no_value(table, name))
             return encoded
         where = ", ".join(
             f"{quoted(name)} ({int(rows.sum()):,})" for name, rows in list(gaps.items())[:20]
@@ -216,6 +218,6 @@ class Plan(Plain):
                 findings.notices.append(Notice(code="negative_under_log", message=message))
 
 
-def _no_value(name: str) -> Callable[[int], str]:
+def _no_value(table: Table, name: str) -> Callable[[int], str]:
     remedy = "Fill it in, or fit with `preprocessing.impute` set to `median` or `drop`."
-    return lambda row: f"In {quoted(name)}, row {row + 1} has no value. {remedy}"
+    return lambda row: f"In {quoted(name)}, row {table.number(row)} has no value. {remedy}"

@@ -170,7 +170,7 @@ def _reason(table: Table, column: Column, wishes: _Wishes) -> str | None:
         if len(column.reading.unread):
             detail = (
                 f"No cell of {quoted(name)} is a {column.type}; row "
-                f"{column.reading.unread[0] + 1} holds"
+                f"{table.number(column.reading.unread[0])} holds"
             )
             first = cells.cell_at(table, name, column.reading.unread[0])
             raise InvalidError("invalid_value", f"{detail} {first}. Correct `column_types`.")
@@ -281,7 +281,8 @@ def _names_rows(column: Column) -> bool:
     return sample.n_unique() >= 0.9 * len(sample)
 
 
-def read_weights(table: Table, column: str) -> Floats:
+def read_weights(table: Table, column: str, some: bool = True) -> Floats:
+    """With `some`, not all of them may be 0."""
     name = table.require(column, "weight_column")
     weights = np.array(cells.read_numbers(table, name).values)
     faults = {
@@ -293,11 +294,11 @@ def read_weights(table: Table, column: str) -> Floats:
         if rows.any():
             row = int(np.argmax(rows))
             detail = (
-                f"In {quoted(name)}, the weight of row {row + 1} {fault}: "
+                f"In {quoted(name)}, the weight of row {table.number(row)} {fault}: "
                 f"{cells.cell_at(table, name, row)}."
             )
             raise InvalidError("invalid_weight", f"{detail} Give each row a weight of 0 or more.")
-    if weights.max() < 1e-30:
+    if some and weights.max() < 1e-30:
         raise InvalidError(
             "invalid_weight", f"Every weight in {quoted(name)} is 0. Give some rows more."
         )

@@ -46,8 +46,9 @@ class Findings:
         self, table: Table, header: str, reading: Reading, kind: str, blanks: list[str]
     ) -> Floats:
         def unreadable(row: int) -> str:
-            detail = f"In {quoted(header)}, row {row + 1} holds {cells.cell_at(table, header, row)}"
-            return f"{detail}, which is not a {kind}. Send a {kind}, or null if it is unknown."
+            detail = f"In {quoted(header)}, row {table.number(row)} holds"
+            detail += f" {cells.cell_at(table, header, row)}, which is not a {kind}."
+            return f"{detail} Send a {kind}, or null if it is unknown."
 
         if len(reading.unread) and not self.lenient:
             known, column = set(blanks), table.columns[header]
@@ -178,7 +179,8 @@ class PlaceSource(Plain):
         off = (np.abs(north) > 90) | (east < -180) | (east > 360)
 
         def off_the_globe(row: int) -> str:
-            detail = f"In {listed(self.names)}, row {row + 1} holds {north[row]:g}, {east[row]:g}."
+            detail = f"In {listed(self.names)}, row {table.number(row)} holds"
+            detail += f" {north[row]:g}, {east[row]:g}."
             return f"{detail} Send degrees, with a latitude from -90 to 90."
 
         findings.refuse(np.flatnonzero(off), "invalid_value", off_the_globe)

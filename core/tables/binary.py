@@ -4,8 +4,8 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
 from tokenize import TokenError
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ def read_frame(content: bytes, source: str) -> Table:
         check_size(*frame_shape(io.BytesIO(content), source))
     with _reading(source):
         read = {"parquet": pl.read_parquet, "arrow": pl.read_ipc}.get(source, pl.read_ipc_stream)
-        return _from_frame(read(io.BytesIO(content)), source)  # type: ignore[operator]
+        return _from_frame(read(io.BytesIO(content)), source)
 
 
 def frame_shape(file: IO[bytes], source: str) -> tuple[int, int]:
@@ -135,7 +135,9 @@ def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]
     return shape, by_column, dtype
 
 
-def _viewed(content: bytes, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...], by_column: bool) -> Array:
+def _viewed(
+    content: bytes, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...], by_column: bool
+) -> Array:
     try:
         flat = np.frombuffer(content, dtype, math.prod(shape), offset)
         return flat.reshape(shape, order="F" if by_column else "C")

@@ -261,14 +261,16 @@ def read_vectors(table: Table, name: str, width: int | None = None) -> Floats:
     """(rows, width), with NaN across a row that has no vector."""
     series = table.series(name)
     if not series.dtype.is_nested():
-        lists = [_as_list(text, name, row) for row, text in enumerate(read_texts(table, name), 1)]
+        lists = [
+            _as_list(text, name, table.number(row))
+            for row, text in enumerate(read_texts(table, name))
+        ]
         series = pl.Series(lists, dtype=pl.List(pl.Float64))
     lengths = series.list.len().fill_null(0).to_numpy()
     width = width or int(lengths[np.argmax(lengths > 0)])
     if len(wrong := np.flatnonzero((lengths != width) & (lengths > 0))):
-        detail = (
-            f"In {quoted(name)}, row {wrong[0] + 1} has {lengths[wrong[0]]} numbers, not {width}."
-        )
+        detail = f"In {quoted(name)}, row {table.number(wrong[0])} has {lengths[wrong[0]]} numbers,"
+        detail += f" not {width}."
         raise InvalidError("invalid_value", f"{detail} Give every vector the same length.")
     values = np.full((len(series), width), np.nan)
     if lengths.any():
@@ -292,7 +294,7 @@ def cell_at(table: Table, name: str, row: int) -> str:
 
 def too_large(table: Table, name: str, row: int) -> str:
     return (
-        f"In {quoted(name)}, row {row + 1} holds {cell_at(table, name, row)}, which is infinite or "
-        f"too large: the limit is {LARGEST:g}. Send null for a missing value, or rescale the "
-        "column."
+        f"In {quoted(name)}, row {table.number(row)} holds {cell_at(table, name, row)}, which is "
+        f"infinite or too large: the limit is {LARGEST:g}. Send null for a missing value, or "
+        "rescale the column."
     )

@@ -21,7 +21,7 @@ from core.tables.kinds import ColumnType
 from core.tables.table import Table, as_text
 
 _SAMPLE_CELLS = 1000
-_SAMPLE_NUMBERS = 4000
+SAMPLE_NUMBERS = 4000
 # A column in which this share of the cells are numbers is one of numbers, with some slips.
 _MOSTLY = 0.7
 _FEW_LEVELS = 12
@@ -53,7 +53,7 @@ class Column:
     @cached_property
     def sample(self) -> Floats:
         """Some of the values that are present."""
-        some: Floats = self.values[cells.sample_rows(len(self.values), _SAMPLE_NUMBERS)]
+        some: Floats = self.values[cells.sample_rows(len(self.values), SAMPLE_NUMBERS)]
         present = some[np.isfinite(some)]
         return present if 4 * len(present) >= len(some) else self.values[np.isfinite(self.values)]
 
@@ -158,6 +158,8 @@ def _of_numbers(
     if kinds.number_as_date(name, sample):
         return as_type(table, name, "date")
     why = None if wanted else kinds.number_as_id(name, column.values, sample, texts)
+    if not (why or wanted) and name in table.evidence.get("row_numbers", ()):
+        why = kinds.ROW_NUMBERS
     if why:
         return Column(name, "id", column.reading, texts=_ids(table, column), why=why)
     if interpret and _is_coded(column):
@@ -220,7 +222,7 @@ def reading_notices(table: Table, column: Column) -> list[Notice]:
     notices = []
     if len(unread) and column.type != "id":
         kind = "date" if column.type == "date" else "number"
-        first = f"{cells.cell_at(table, column.name, unread[0])} in row {unread[0] + 1}"
+        first = f"{cells.cell_at(table, column.name, unread[0])} in row {table.number(unread[0])}"
         message = f"{name} has {counted(len(unread), 'cell')} with no {kind}, such as {first}."
         notices.append(Notice(code="unreadable_cells", message=f"{message} They count as missing."))
     if doubt and column.type == "date":

@@ -40,7 +40,9 @@ def head_of(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def table_from_lines(all_lines: Iterable[Line], options: ReadOptions, source: str, ends: bool = True) -> Table:
+def table_from_lines(
+    all_lines: Iterable[Line], options: ReadOptions, source: str, ends: bool = True
+) -> Table:
     skipped = Skipped()
     lines = not_blank(all_lines, skipped)
     head = head_of(lines)
@@ -111,7 +113,12 @@ def _is_note(line: Line) -> bool:
 
 
 def table_from_body(
-    frame: pl.DataFrame, opening: Opening, options: ReadOptions, source: str, skipped: Skipped, ends: bool
+    frame: pl.DataFrame,
+    opening: Opening,
+    options: ReadOptions,
+    source: str,
+    skipped: Skipped,
+    ends: bool,
 ) -> Table:
     names = _names(opening, frame)
     frame = _without_inner_rows(frame, names, skipped.notes)

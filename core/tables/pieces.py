@@ -42,7 +42,9 @@ class Pieces:
         if length <= size // 4 or is_packed(head):
             return False
         is_lines = b"\n" in head and b"\0" not in head
-        return head.startswith(binary.NPY) or (is_lines and (not is_json(head) or bool(_RECORD_LINES.match(head))))
+        return head.startswith(binary.NPY) or (
+            is_lines and (not is_json(head) or bool(_RECORD_LINES.match(head)))
+        )
 
     @classmethod
     def of(cls, file: IO[bytes], options: ReadOptions, size: int) -> "Pieces | None":
@@ -109,7 +111,9 @@ class _Lines(Pieces):
             if not lines_before and table.detected["format"] == "csv":
                 opening = delimited.opening_of(text, encoding, table.detected["delimiter"], options)
                 found = {name: table.detected[name] for name in ("delimiter", "header")}
-                options = options.model_copy(update=found | {"delimiter": found["delimiter"] or delimited.NO_DELIMITER})
+                options = options.model_copy(
+                    update=found | {"delimiter": found["delimiter"] or delimited.NO_DELIMITER}
+                )
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
             lines_before += text.count(b"\n")
@@ -177,7 +181,9 @@ def joined(tables: Sequence[Table]) -> Table:
     }
     notices = list(dict.fromkeys(notice for table in tables for notice in table.notices))
     rows = sum(table.n_rows for table in tables)
-    return replace(tables[0], columns=columns, n_rows=rows, notices=notices, places=None, evidence={})
+    return replace(
+        tables[0], columns=columns, n_rows=rows, notices=notices, places=None, evidence={}
+    )
 
 
 def common_type(parts: Sequence[pl.Series]) -> pl.DataType:

@@ -48,7 +48,9 @@ def unpack(packed: IO[bytes], into: IO[bytes], max_bytes: int) -> None:
     raise TooLargeError("too_large", detail)
 
 
-def read_table(content: bytes, options: ReadOptions = DETECT, max_bytes: int = MAX_BYTES, ends: bool = True) -> Table:
+def read_table(
+    content: bytes, options: ReadOptions = DETECT, max_bytes: int = MAX_BYTES, ends: bool = True
+) -> Table:
     """Unless the content `ends` its file, its last rows are no totals or notes."""
     if content.startswith(_GZIP):
         unpack(io.BytesIO(content), unpacked := io.BytesIO(), max_bytes)

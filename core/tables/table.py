@@ -79,11 +79,9 @@ class Table:
 
     def rows(self, rows: Array | slice) -> "Table":
         columns: dict[str, Cells] = {name: self.series(name)[rows] for name in self.columns}
-        places = range(self.n_rows) if self.places is None else self.places
-        if isinstance(places, range) and not isinstance(rows, slice):
-            chosen = rows + places.start
-        else:
-            chosen = places[rows]  # type: ignore[index]
+        places: Any = range(self.n_rows) if self.places is None else self.places
+        is_listed = isinstance(places, range) and not isinstance(rows, slice)
+        chosen = rows + places.start if is_listed else places[rows]
         return replace(self, columns=columns, n_rows=len(chosen), places=chosen)
 
     def find(self, name: str) -> str | None:

@@ -13,7 +13,7 @@ from core.progress import Listener, reporting_to
 from core.warmup import is_compiled
 from service.commands import terminal
 from service.decoding import Upload
-from service.operations import aliases, evaluation, models, predictions, segments
+from service.operations import aliases, evaluation, fitting, models, predictions, segments
 from service.replies import Reply, as_reply
 from service.settings import Settings
 from service.storage.store import Store
@@ -56,7 +56,7 @@ class LocalTransport(httpx.BaseTransport):
         steps = request.url.raw_path.decode().partition("?")[0].split("/")[1:]
         match request.method, *map(unquote, steps):
             case "POST", "fit":
-                return models.fit_model(store, upload)
+                return fitting.fit_model(store, upload)
             case "POST", "predict":
                 return predictions.predict_rows(store, upload, accept)
             case "POST", "evaluate":

@@ -12,10 +12,10 @@ from anyio import to_thread
 
 from core.errors import CoveyError, UnavailableError
 from service.errors import problem_of
+from service.jobs.cluster import Cluster, dask_unavailable
 from service.jobs.commands import Command
 from service.jobs.messages import OutgrownError
 from service.jobs.pool import SMALL_BYTES, Pool, Turn
-from service.jobs.cluster import Cluster, dask_unavailable
 from service.jobs.worker import CrashError
 from service.logs import request_id
 from service.replies import Reply
@@ -70,7 +70,9 @@ class Runner:
 
     def require_workers(self) -> None:
         if not self.pool.is_working:
-            raise UnavailableError("workers_unavailable", "Workers fail to start. The log has the cause.")
+            raise UnavailableError(
+                "workers_unavailable", "Workers fail to start. The log has the cause."
+            )
         if self.cluster and not self.cluster.threads:
             raise dask_unavailable()
 

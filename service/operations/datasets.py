@@ -5,39 +5,54 @@ from typing import Any
 
 import orjson
 
-from core.errors import InvalidError, Notice
 from core.algorithms.pacing import quiet
 from core.blocks.surveying import survey_blocks
-from core.progress import advance, stage
-from core.tables.pieces import rows_in
+from core.errors import InvalidError, Notice
 from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
+from core.progress import advance, stage
 from core.rfm import RfmOptions, customers_from_orders
 from core.summary import ColumnSummary, summarise_columns
+from core.tables.pieces import rows_in
 from core.tables.table import DETECT, Table
 from service.answers import DatasetAnswer, DatasetItem, Page
 from service.decoding import Upload, decode_or_cut
 from service.operations.tables import dataset_table, if_large, table_for
-from service.storage.blocks import Block, StoredBlocks, blocks_of, copy_blocks, dump_blocks, write_blocks
-from service.storage.database import new_id
-from service.storage.files import Draft
 from service.requests import DatasetRequest
 from service.storage import formats
+from service.storage.blocks import (
+    Block,
+    StoredBlocks,
+    blocks_of,
+    copy_blocks,
+    dump_blocks,
+    write_blocks,
+)
 from service.storage.catalog import Entry
+from service.storage.database import new_id
+from service.storage.files import Draft
 from service.storage.schema import datasets
 from service.storage.store import BLOCKS, ROWS, SUMMARY, Store
 
 
 def create_dataset(store: Store, upload: Upload) -> DatasetAnswer:
-    decoded, pieces = decode_or_cut(upload, DatasetRequest, lambda given: given.read, if_large(store))
+    decoded, pieces = decode_or_cut(
+        upload, DatasetRequest, lambda given: given.read, if_large(store)
+    )
     parts = decoded.options.parts
     if parts and (pieces or decoded.table or decoded.options.dataset_id):
-        raise InvalidError("conflicting_options", "`parts` takes the place of a table. Send one of them.")
+        raise InvalidError(
+            "conflicting_options", "`parts` takes the place of a table. Send one of them."
+        )
     if not (pieces or parts):
         return _save(store, table_for(store, decoded), None)
     with store.files.draft(new_id("d")) as draft:
         with stage("reading", 0, 0.7):
-            written = write_blocks(store, draft, pieces, pieces.rows) if pieces else _joined(store, parts or [], draft)
+            written = (
+                write_blocks(store, draft, pieces, pieces.rows)
+                if pieces
+                else _joined(store, parts or [], draft)
+            )
         blocks = StoredBlocks(store, draft.id, written)
         with stage("surveying", 0.7, 1):
             summary = _summary(*survey_blocks(blocks), blocks.first(), None)
@@ -53,7 +68,9 @@ def _joined(store: Store, parts: list[str], draft: Draft) -> list[Block]:
     for done, name in enumerate(parts):
         entry = store.catalog.get(datasets, name)
         if BLOCKS in entry["checksums"]:
-            blocks += copy_blocks(store, name, blocks_of(store, datasets, entry), draft, len(blocks))
+            blocks += copy_blocks(
+                store, name, blocks_of(store, datasets, entry), draft, len(blocks)
+            )
         else:
             table = dataset_table(store, name, DETECT)
             step = rows_in(store.sizing.block_bytes, len(table.columns))
@@ -79,7 +96,9 @@ def _save(store: Store, table: Table, rfm: dict[str, Any] | None) -> DatasetAnsw
     return _answer(entry, summary)
 
 
-def _summary(columns: list[ColumnSummary], notices: list[Notice], table: Table, rfm: dict[str, Any] | None) -> dict[str, Any]:
+def _summary(
+    columns: list[ColumnSummary], notices: list[Notice], table: Table, rfm: dict[str, Any] | None
+) -> dict[str, Any]:
     return {
         "columns": [column.model_dump() for column in columns],
         "read": table.detected,

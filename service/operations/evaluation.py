@@ -1,8 +1,5 @@
 """Scoring clusterings, and choosing k and eps. On a large table, each works on a sample."""
 
-from collections.abc import Callable
-from operator import attrgetter
-
 from core.evaluation.report import Evaluation, evaluate_labels, evaluate_model
 from core.evaluation.select_eps import EpsAdvice, select_eps
 from core.evaluation.select_k import KAdvice, select_k
@@ -22,8 +19,8 @@ def evaluate(store: Store, upload: Upload) -> Evaluation:
     if table is not None or options.dataset_id is not None:
         return evaluate_model(model, table_for(store, decoded, may_sample), options)
     rows, labels = fitted_rows(store, entry), fitted_assignment(store, entry).labels
-    if rows.places is not None and len(options.true_labels or ()) == entry["n_rows"]:
-        options = options.model_copy(update={"true_labels": [options.true_labels[at] for at in rows.places]})  # type: ignore[index]
+    if rows.places is not None and len(known := options.true_labels or []) == entry["n_rows"]:
+        options = options.model_copy(update={"true_labels": [known[at] for at in rows.places]})
     return evaluate_model(model, rows, options, labels)
 
 

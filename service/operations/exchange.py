@@ -10,14 +10,14 @@ from core.lifecycle.vetting import vetted
 from core.model import Model
 from core.plain import Options, parse_options
 from service.answers import ModelAnswer
-from service.forms import split
-from service.uploads import Upload
 from service.errors import DamagedError
+from service.forms import split
 from service.operations.models import save_model
 from service.replies import Reply
 from service.requests import Alias
 from service.storage import formats
 from service.storage.store import Store
+from service.uploads import Upload
 
 BINARY, SQL = "application/octet-stream", "application/sql"
 SqlName = Annotated[str, Field(pattern=r"^[^\x00.]+(\.[^\x00.]+)*$", max_length=200)]

@@ -20,12 +20,16 @@ from service.storage.store import ASSIGNMENTS, BLOCKS, CENSUS, MODEL, ROWS, Stor
 
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     with stage("reading", 0, 0.1):
-        decoded, pieces = decode_or_cut(upload, FitRequest, lambda given: given.read, if_large(store))
+        decoded, pieces = decode_or_cut(
+            upload, FitRequest, lambda given: given.read, if_large(store)
+        )
     options, previous = _with_previous(store, decoded.options)
     with blocks_if_large(store, decoded, pieces) as blocks:
         if blocks is None:
             return _fit_whole(store, Decoded(options, decoded.table), previous)
-        if not is_split(options) and store.sizing.fits(sum(blocks.sizes), len(blocks.first().columns)):
+        if not is_split(options) and store.sizing.fits(
+            sum(blocks.sizes), len(blocks.first().columns)
+        ):
             return _fit_whole(store, Decoded(options, whole(store, blocks)), previous)
         with stage("fitting", 0.3 if pieces else 0.1, 1):
             return _fit_in_blocks(store, blocks, options, previous)
@@ -36,10 +40,14 @@ def _with_previous(store: Store, options: FitRequest) -> tuple[FitRequest, Previ
         return options, None
     entry, earlier, _ = store.model(options.previous)
     members = stored_assignment(store, entry) if earlier.id_column else None
-    return options.model_copy(update={"previous": entry["id"]}), Previous(entry["id"], earlier, members)
+    return options.model_copy(update={"previous": entry["id"]}), Previous(
+        entry["id"], earlier, members
+    )
 
 
-def _fit_whole(store: Store, decoded: Decoded[FitRequest], previous: Previous | None) -> ModelAnswer:
+def _fit_whole(
+    store: Store, decoded: Decoded[FitRequest], previous: Previous | None
+) -> ModelAnswer:
     options, table, scope = scoped(store, decoded)
     with stage("fitting", 0.1, 0.9):
         model, assignment = fit(table, options, scope, previous)
@@ -51,15 +59,26 @@ def _fit_whole(store: Store, decoded: Decoded[FitRequest], previous: Previous | 
         return save_model(store, model, options.alias, record if options.store_rows else {})
 
 
-def _fit_in_blocks(store: Store, blocks: StoredBlocks, options: FitRequest, previous: Previous | None) -> ModelAnswer:
+def _fit_in_blocks(
+    store: Store, blocks: StoredBlocks, options: FitRequest, previous: Previous | None
+) -> ModelAnswer:
     with store.files.draft(new_id("m")) as draft:
         blocks.labelled_into = draft if options.store_rows else None
         # Who moved is told by joining all the ids, which a sample cannot do.
-        model, census, view = fit_blocks(blocks, options, previous and previous._replace(assignment=None))
+        model, census, view = fit_blocks(
+            blocks, options, previous and previous._replace(assignment=None)
+        )
         draft.put(MODEL, formats.dump_model(model))
         if options.store_rows:
-            copies = zip(copy_blocks(store, blocks.folder, blocks.blocks, draft), blocks.labelled, strict=True)
-            draft.put(BLOCKS, dump_blocks([Block(own.n_rows, own.checksums | labels) for own, labels in copies]))
+            copies = zip(
+                copy_blocks(store, blocks.folder, blocks.blocks, draft),
+                blocks.labelled,
+                strict=True,
+            )
+            draft.put(
+                BLOCKS,
+                dump_blocks([Block(own.n_rows, own.checksums | labels) for own, labels in copies]),
+            )
             draft.put(CENSUS, census.model_dump_json().encode())
             draft.put(ROWS, formats.dump_table(view.table))
             draft.put(ASSIGNMENTS, formats.dump_assignment(view.assignment))

@@ -14,8 +14,8 @@ from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer
 from service.decoding import Upload, decode
 from service.errors import ConflictError
-from service.operations.tables import decode_or_sample, table_for
 from service.operations.models import fitted_rows, save_model, stored_assignment
+from service.operations.tables import decode_or_sample, table_for
 from service.requests import Alias, TableRequest
 from service.storage.store import ROWS, Store, StoredModel
 
@@ -58,7 +58,9 @@ def update_model(store: Store, name: str, upload: Upload) -> ModelAnswer:
 
 
 def drift(store: Store, upload: Upload) -> DriftAnswer:
-    decoded = decode_or_sample(store, upload, DriftRequest, lambda given: _reading(store, given.model_id, given))
+    decoded = decode_or_sample(
+        store, upload, DriftRequest, lambda given: _reading(store, given.model_id, given)
+    )
     entry, model, _ = store.model(decoded.options.model_id)
     found = drifting.drift(model, table_for(store, decoded, may_sample=True), decoded.options)
     return DriftAnswer(model_id=entry["id"], **dict(found))

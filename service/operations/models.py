@@ -6,13 +6,10 @@ from typing import TypeVar
 
 from core.blocks.sampling import sampled_notice
 from core.errors import InvalidError, listed
-from core.fitting import fit
-from core.lifecycle.inheritance import Previous
 from core.model import Assignment, Model, Scope
-from core.progress import stage
 from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer, ModelItem, Page
-from service.decoding import Decoded, Upload, decode
+from service.decoding import Decoded
 from service.errors import ConflictError
 from service.operations.tables import stored_blocks, table_for, whole
 from service.requests import EvaluateRequest, FitRequest, PredictRequest, SelectKRequest
@@ -28,7 +25,9 @@ def save_model(
     store: Store, model: Model, alias: str | None, record: Mapping[str, Callable[[], bytes]] = {}
 ) -> ModelAnswer:
     """`record` is the fitted rows and their assignments, where they are kept."""
-    entry = store.save(models, facts_of(model), {MODEL: partial(formats.dump_model, model), **record}, alias)
+    entry = store.save(
+        models, facts_of(model), {MODEL: partial(formats.dump_model, model), **record}, alias
+    )
     return model_answer(entry, model, [alias] if alias else [])
 
 
@@ -46,7 +45,9 @@ def reading_for_model(store: Store) -> Callable[[PredictRequest | EvaluateReques
     return reading
 
 
-def scoped(store: Store, decoded: Decoded[Request], may_sample: bool = False) -> tuple[Request, Table, Scope | None]:
+def scoped(
+    store: Store, decoded: Decoded[Request], may_sample: bool = False
+) -> tuple[Request, Table, Scope | None]:
     """The options, the table and what `within` names. With no table, it is the parent's own."""
     options, table = decoded
     if options.within is None:
@@ -92,7 +93,11 @@ def fitted_rows(store: Store, entry: Entry) -> Table:
 
 def all_fitted_rows(store: Store, entry: Entry) -> Table:
     in_blocks = BLOCKS in entry["checksums"]
-    return whole(store, stored_blocks(store, models, entry)) if in_blocks else fitted_rows(store, entry)
+    return (
+        whole(store, stored_blocks(store, models, entry))
+        if in_blocks
+        else fitted_rows(store, entry)
+    )
 
 
 def fitted_assignment(store: Store, entry: Entry) -> Assignment:

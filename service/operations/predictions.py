@@ -4,25 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
+from core.arrays import Labels
 from core.assigners.placed import ROLES
+from core.budget import reserve_for_table
 from core.errors import Notice
 from core.model import Assignment
 from core.preprocessing.sources import Findings
+from core.progress import advance, stage
 from core.segments.reasons import explain
+from core.tables.pieces import Pieces
 from core.tables.table import Table
 from service.decoding import Cutting, Decoded, Upload, decode_or_cut
 from service.long_rows import long_reply
-from service.storage.schema import datasets, models
-from core.arrays import Labels
-from core.budget import reserve_for_table
-from core.progress import advance, stage
-from core.tables.pieces import Pieces
 from service.metrics import count_assignments
+from service.operations.models import fitted_assignment, fitted_rows, reading_for_model
 from service.operations.tables import stored_blocks, table_for
-from service.operations.models import reading_for_model, fitted_assignment, fitted_rows
 from service.replies import Reply
 from service.requests import PredictRequest
 from service.rows import RowLists, rows_reply
+from service.storage.schema import datasets, models
 from service.storage.store import BLOCKS, Store, StoredModel
 
 
@@ -31,10 +31,14 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     cutting = Cutting(store.sizing.block_bytes, store.sizing.has_several_blocks)
     decoded, pieces = decode_or_cut(upload, PredictRequest, reading_for_model(store), cutting)
     options, stored = decoded.options, store.model(decoded.options.model_id)
-    place, parts = partial(_placed_piece, stored, options), None
+    place = partial(_placed_piece, stored, options)
+    parts: Iterable[tuple[RowLists, Labels]] | None = None
     if pieces:
         parts = map(place, _paced(pieces))
-    elif options.dataset_id and BLOCKS in (entry := store.catalog.get(datasets, options.dataset_id))["checksums"]:
+    elif (
+        options.dataset_id
+        and BLOCKS in (entry := store.catalog.get(datasets, options.dataset_id))["checksums"]
+    ):
         parts = stored_blocks(store, datasets, entry, options.read).map(place)
     if parts is None:
         return rows_reply(predict(store, decoded, stored), accept)
@@ -60,13 +64,20 @@ def _placed(stored: StoredModel, options: PredictRequest, table: Table) -> tuple
         answer["columns"] = kept_columns(table, options.keep_columns)
     if findings.skip_errors:
         answer["errors"] = [
-            {"index": table.number(row) - 1, "row": table.number(row), "code": error.code, "detail": error.detail}
+            {
+                "index": table.number(row) - 1,
+                "row": table.number(row),
+                "code": error.code,
+                "detail": error.detail,
+            }
             for row, error in sorted(findings.errors.items())
         ]
     return answer, assignment.labels
 
 
-def _placed_piece(stored: StoredModel, options: PredictRequest, piece: Table) -> tuple[RowLists, Labels]:
+def _placed_piece(
+    stored: StoredModel, options: PredictRequest, piece: Table
+) -> tuple[RowLists, Labels]:
     answer, labels = _placed(stored, options, piece)
     where = f"In rows {piece.number(0):,} to {piece.number(piece.n_rows - 1):,}, and maybe later"
     notices = [Notice(code=n.code, message=f"{where}: {n.message}") for n in answer["warnings"]]

@@ -1,15 +1,15 @@
 """Finding the table that a request means: whole, as a sample, or in blocks."""
 
 from collections.abc import Callable, Iterator
-from operator import attrgetter
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
 from core.blocks.sampling import draw_sample, sampled_notice
-from core.errors import InvalidError, TooLargeError
 from core.budget import reserve_for_table
+from core.errors import InvalidError, TooLargeError
 from core.progress import stage
 from core.tables.pieces import Pieces, joined
 from core.tables.table import ReadOptions, Table
@@ -28,13 +28,16 @@ def if_large(store: Store) -> Cutting:
 
 
 def decode_or_sample(
-    store: Store, upload: Upload, kind: type[Request], reading: Callable[[Request], ReadOptions] = attrgetter("read")
+    store: Store,
+    upload: Upload,
+    kind: type[Request],
+    reading: Callable[[Request], ReadOptions] = attrgetter("read"),
 ) -> Decoded[Request]:
     decoded, pieces = decode_or_cut(upload, kind, reading, if_large(store))
     if pieces is None:
         return decoded
     with blocks_if_large(store, decoded, pieces) as blocks:
-        return Decoded(decoded.options, blocks and sample_of(blocks))
+        return Decoded(decoded.options, sample_of(blocks) if blocks else None)
 
 
 def table_for(store: Store, decoded: Decoded[Any], may_sample: bool = False) -> Table:
@@ -46,7 +49,9 @@ def table_for(store: Store, decoded: Decoded[Any], may_sample: bool = False) -> 
     return dataset_table(store, options.dataset_id, options.read, may_sample)
 
 
-def dataset_table(store: Store, dataset_id: str, read: ReadOptions, may_sample: bool = False) -> Table:
+def dataset_table(
+    store: Store, dataset_id: str, read: ReadOptions, may_sample: bool = False
+) -> Table:
     entry = store.catalog.get(datasets, dataset_id)
     if BLOCKS not in entry["checksums"]:
         table = formats.load_table(store.read(datasets, entry, ROWS))
@@ -58,7 +63,9 @@ def dataset_table(store: Store, dataset_id: str, read: ReadOptions, may_sample: 
     return whole(store, blocks)
 
 
-def stored_blocks(store: Store, table: sa.Table, entry: Entry, read: ReadOptions | None = None) -> StoredBlocks:
+def stored_blocks(
+    store: Store, table: sa.Table, entry: Entry, read: ReadOptions | None = None
+) -> StoredBlocks:
     blocks = StoredBlocks(store, entry["id"], blocks_of(store, table, entry))
     if read:
         blocks.read_with(_overridden(blocks.first(), read))
@@ -66,7 +73,9 @@ def stored_blocks(store: Store, table: sa.Table, entry: Entry, read: ReadOptions
 
 
 @contextmanager
-def blocks_if_large(store: Store, decoded: Decoded[Any], pieces: Pieces | None) -> Iterator[StoredBlocks | None]:
+def blocks_if_large(
+    store: Store, decoded: Decoded[Any], pieces: Pieces | None
+) -> Iterator[StoredBlocks | None]:
     """An upload's blocks last only as long as this does."""
     options = decoded.options
     if pieces:
@@ -92,7 +101,9 @@ def whole(store: Store, blocks: StoredBlocks) -> Table:
     rows, columns = sum(blocks.sizes), len(blocks.first().columns)
     if not store.sizing.fits(rows, columns):
         detail = f"This call needs all {rows:,} rows in memory, and they are too many for that."
-        raise TooLargeError("too_large", f"{detail} Send fewer rows, or raise COVEY_JOB_MEMORY_BYTES.")
+        raise TooLargeError(
+            "too_large", f"{detail} Send fewer rows, or raise COVEY_JOB_MEMORY_BYTES."
+        )
     reserve_for_table(rows, columns)
     return joined(list(blocks.tables()))
 
@@ -102,5 +113,7 @@ def _overridden(table: Table, read: ReadOptions) -> ReadOptions:
     for name in overrides.keys() & _FIXED_AT_UPLOAD:
         if overrides[name] not in (getattr(table.options, name), table.detected.get(name)):
             detail = f"`read.{name}` applies when a file is uploaded."
-            raise InvalidError("conflicting_options", f"{detail} Send the file to /datasets again with it.")
+            raise InvalidError(
+                "conflicting_options", f"{detail} Send the file to /datasets again with it."
+            )
     return table.options.model_copy(update=overrides)

@@ -1,6 +1,5 @@
 """A stored table in blocks: writing them, and mapping over them on threads or on Dask."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,12 +47,16 @@ def dump_blocks(blocks: Sequence[Block]) -> bytes:
     return orjson.dumps([list(block) for block in blocks])
 
 
-def write_blocks(store: Store, draft: Draft, tables: Iterable[Table], rows: int, first: int = 0) -> list[Block]:
+def write_blocks(
+    store: Store, draft: Draft, tables: Iterable[Table], rows: int, first: int = 0
+) -> list[Block]:
     """`rows` is about how many there are in all."""
 
     def write(numbered: tuple[int, Table]) -> Block:
         name, table = _name("rows", numbered[0]), numbered[1]
-        return Block(table.n_rows, {name: store.files.put(draft.id, name, formats.dump_table(table))})
+        return Block(
+            table.n_rows, {name: store.files.put(draft.id, name, formats.dump_table(table))}
+        )
 
     blocks: list[Block] = []
     for block in on_threads(store, write, enumerate(tables, first)):
@@ -62,18 +65,25 @@ def write_blocks(store: Store, draft: Draft, tables: Iterable[Table], rows: int,
     return blocks
 
 
-def copy_blocks(store: Store, folder: str, blocks: Sequence[Block], draft: Draft, first: int = 0) -> list[Block]:
+def copy_blocks(
+    store: Store, folder: str, blocks: Sequence[Block], draft: Draft, first: int = 0
+) -> list[Block]:
     """Their rows alone. A local copy is a link, and one in S3 is made there."""
 
     def copy(numbered: tuple[int, Block]) -> Block:
-        name, (old_name, checksum) = _name("rows", numbered[0]), next(iter(numbered[1].checksums.items()))
+        name, (old_name, checksum) = (
+            _name("rows", numbered[0]),
+            next(iter(numbered[1].checksums.items())),
+        )
         store.files.copy(folder, old_name, draft.id, name)
         return Block(numbered[1].n_rows, {name: checksum})
 
     return list(on_threads(store, copy, enumerate(blocks, first)))
 
 
-def on_threads(store: Store, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def on_threads(
+    store: Store, task: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """In order, and never far ahead of whoever takes the results."""
     each = _MEMORY_PER_BLOCK_BYTE * store.sizing.block_bytes
     threads = max(1, min(thread_count(), _MOST_THREADS, store.sizing.memory // each - 2))
@@ -113,7 +123,9 @@ class _Reader:
         return formats.load_assignment(self._file(block, 1))
 
     def _file(self, block: Block, place: int) -> bytes:
-        return self.store.files.get({"id": self.folder, "checksums": block.checksums}, list(block.checksums)[place])
+        return self.store.files.get(
+            {"id": self.folder, "checksums": block.checksums}, list(block.checksums)[place]
+        )
 
 
 class _Task(NamedTuple):
@@ -128,7 +140,9 @@ class StoredBlocks:
     def __init__(self, store: Store, folder: str, blocks: list[Block]) -> None:
         self.store, self.folder, self.blocks = store, folder, blocks
         self._first = formats.load_table(
-            store.files.get({"id": folder, "checksums": blocks[0].checksums}, next(iter(blocks[0].checksums)))
+            store.files.get(
+                {"id": folder, "checksums": blocks[0].checksums}, next(iter(blocks[0].checksums))
+            )
         )
         self._reader = _Reader(store, folder, self._first.options, list(self._first.columns))
         self.labelled_into: Draft | None = None
@@ -148,17 +162,21 @@ class StoredBlocks:
         return self._each(partial(_on_rows, self._reader, task))
 
     def label(self, task: Callable[[Table], tuple[Assignment, Result]]) -> Iterator[Result]:
-        folder = self.labelled_into and self.labelled_into.id
+        folder = self.labelled_into.id if self.labelled_into else None
         for checksums, result in self._each(partial(_labelling, self._reader, task, folder)):
             self.labelled.append(checksums)
             yield result
 
-    def map_fitted(self, task: Callable[[Assignment, Callable[[], Table]], Result]) -> Iterator[Result]:
+    def map_fitted(
+        self, task: Callable[[Assignment, Callable[[], Table]], Result]
+    ) -> Iterator[Result]:
         """The rows are read only if the task calls for them."""
         return on_threads(self.store, partial(_on_fitted, self._reader, task), self._tasks())
 
     def tables(self) -> Iterator[Table]:
-        return on_threads(self.store, lambda at: self._reader.table(at.block, at.start), self._tasks())
+        return on_threads(
+            self.store, lambda at: self._reader.table(at.block, at.start), self._tasks()
+        )
 
     def _tasks(self) -> list[_Task]:
         starts = accumulate(self.sizes, initial=0)
@@ -175,12 +193,17 @@ def _on_rows(reader: _Reader, task: Callable[[Table], Result], at: _Task) -> Res
     return task(reader.table(at.block, at.start))
 
 
-def _on_fitted(reader: _Reader, task: Callable[[Assignment, Callable[[], Table]], Result], at: _Task) -> Result:
+def _on_fitted(
+    reader: _Reader, task: Callable[[Assignment, Callable[[], Table]], Result], at: _Task
+) -> Result:
     return task(reader.assignment(at.block), partial(reader.table, at.block, at.start))
 
 
 def _labelling(
-    reader: _Reader, task: Callable[[Table], tuple[Assignment, Result]], folder: str | None, at: _Task
+    reader: _Reader,
+    task: Callable[[Table], tuple[Assignment, Result]],
+    folder: str | None,
+    at: _Task,
 ) -> tuple[dict[str, str], Result]:
     assignment, result = task(reader.table(at.block, at.start))
     if folder is None:

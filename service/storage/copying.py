@@ -5,10 +5,10 @@ from collections import Counter
 import sqlalchemy as sa
 
 from service.errors import DamagedError, NotFoundError
+from service.storage.blocks import blocks_of
 from service.storage.database import Entry
 from service.storage.schema import alias_history, aliases, datasets, models
 from service.storage.store import BLOCKS, Store
-from service.storage.blocks import blocks_of
 
 
 def copy_store(source: Store, target: Store) -> Counter[str]:

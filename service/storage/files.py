@@ -163,4 +163,6 @@ def _verify(entry: Entry, name: str, checksum: str) -> None:
 
 def _damaged(folder: str, name: str) -> DamagedError:
     detail = f"The file {quoted(name)} of {quoted(folder)} is missing or damaged."
-    return DamagedError("damaged_artifact", f"{detail} Restore it from a backup, or send the table again.")
+    return DamagedError(
+        "damaged_artifact", f"{detail} Restore it from a backup, or send the table again."
+    )

@@ -1,11 +1,9 @@
 """Saving and finding models and datasets: files first, then the catalog entry that lists them."""
 
-import copy
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -42,7 +40,9 @@ class Store:
         self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
         self.jobs = Jobs(self.database, self.files)
         self._loaded = LoadedModels(settings.model_cache_bytes)
-        self.sizing = Sizing(min(settings.block_bytes, settings.memory_share // 32), settings.memory_share)
+        self.sizing = Sizing(
+            min(settings.block_bytes, settings.memory_share // 32), settings.memory_share
+        )
         self.attempt: Attempt | None = None
         self.spread: Spread | None = None
         """Maps over blocks on other machines."""
@@ -116,7 +116,9 @@ class Store:
 
     def erase_if_abandoned(self, folder: str) -> None:
         """For a task that may outlive its job, and so write after the job's files were deleted."""
-        known = sa.union(*(sa.select(table.c.id).where(table.c.id == folder) for table in (models, unlisted)))
+        known = sa.union(
+            *(sa.select(table.c.id).where(table.c.id == folder) for table in (models, unlisted))
+        )
         if not self.database.entries(known):
             self.files.erase(folder)
 

@@ -83,6 +83,9 @@ class _Placer(NamedTuple):
 
     def place_block(self, block: Table) -> tuple[Assignment, tuple[_Sums, View]]:
         assigner = self.model.assigner
+        # A block of sorted dates may not show their order, though the sample did.
+        if orders := [s.order for s in self.model.plan.sources if s.kind == "date" and s.order]:
+            block.options = block.options.model_copy(update={"date_order": orders[0]})
         encoder = Encoder(self.model.plan, self.model.summary.config["weight_column"])
         parts = encoder.encoded(block, assigner.k * (assigner.kind == "mixture"))
         assignments, sums = zip(*(self._place(*part) for part in parts), strict=True)

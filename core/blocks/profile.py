@@ -11,10 +11,12 @@ from core.tables.columns import Column
 from core.tables.dates import as_iso
 
 
-def exact_figures(census: Census, column: Column, sampled: Figures) -> Figures:
+def exact_figures(census: Census, column: Column, sampled: Figures, weighted: bool) -> Figures:
     if column.name not in census.columns:
         return sampled
     own = census.columns[column.name]
+    if own.total and not weighted:
+        own = own.model_copy(update={"mass": own.present, "weighted_total": own.total})
 
     def corrected(stats: Stats, places: slice) -> Stats:
         count = round(sum(own.present[places]))

@@ -107,7 +107,7 @@ def _witnesses(table: Table, extremes: int) -> Array:
     rows: list[int] = [0]
     for cells in map(table.series, table.columns):
         if cells.has_nulls():
-            rows += cells.is_null().arg_true().head(1)
+            rows += cells.is_null().arg_true().head(1).to_list()
         if cells.dtype.is_nested() or not cells.count():
             continue
         measures = [cells]
@@ -115,13 +115,9 @@ def _witnesses(table: Table, extremes: int) -> Array:
             measures += [cells.cast(pl.Float64, strict=False), cells.str.len_bytes()]
         for measure in measures:
             rows += _ends(measure.fill_nan(None) if measure.dtype.is_float() else measure, extremes)
-        if extremes > 1 or cells.head(_LOOKED_AT).n_unique() <= _FEW_LEVELS:
-            firsts = cells.arg_unique()
-            rows += (
-                firsts
-                if len(firsts) <= _MOST_LEVELS and (extremes == 1 or 2 * len(firsts) < len(cells))
-                else []
-            )
+        could_be_levels = not cells.dtype.is_float() or (cells.head(_LOOKED_AT) % 1 == 0).all()
+        if could_be_levels and cells.head(_LOOKED_AT).n_unique() <= _FEW_LEVELS:
+            rows += cells.arg_unique().head(_MOST_LEVELS).to_list()
     return np.unique(rows)
 
 

@@ -32,7 +32,14 @@ def scatter(subject: Subject) -> Spec:
         if subject.method == "pca"
         else "UMAP keeps neighbours together. Gaps and sizes mean little."
     )
-    layers = _dots(subject, np.array(found.index), np.array(found.coordinates), centres, x, y)
+    layers = _dots(
+        subject,
+        np.searchsorted(subject.rows.indices(np.arange(subject.rows.table.n_rows)), found.index),
+        np.array(found.coordinates),
+        centres,
+        x,
+        y,
+    )
     return _framed(subject, "The clusters", about, layers, 0.68)
 
 
@@ -108,9 +115,11 @@ def geojson(subject: Subject) -> Spec:
     features = [
         feature(at, own, kind="center", size=groups[own].size) for own, at in centres.items()
     ]
-    for at, (row, point) in enumerate(zip(rows.tolist(), points.tolist(), strict=True)):
+    for at, (row, point) in enumerate(
+        zip(subject.rows.indices(rows).tolist(), points.tolist(), strict=True)
+    ):
         features.append(feature(point, labels[at], kind="row", index=row, id=ids and ids[at]))
-    sampled = subject.rows.table.n_rows > _FEATURES
+    sampled = subject.model.summary.n_rows > _FEATURES
     return {"type": "FeatureCollection", "sampled": sampled, "features": features}
 
 
@@ -184,7 +193,7 @@ def _dots(
 
 
 def _framed(subject: Subject, title: str, about: str, layers: list[Spec], aspect: float) -> Spec:
-    count, total = len(layers[0]["data"]["values"]), subject.rows.table.n_rows
+    count, total = len(layers[0]["data"]["values"]), subject.model.summary.n_rows
     shown = f" {count:,} of {total:,} rows." if count < total else ""
     return chart(
         title,

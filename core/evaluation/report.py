@@ -88,7 +88,7 @@ def evaluate_model(
     if labels is None:
         labels = model.assign(encoded, findings).labels
     else:
-        findings.notices.clear()
+        findings.notices = [notice for notice in table.notices if notice.code == "sampled"]
     weight_column = model.summary.config["weight_column"]
     weighted = weight_column is not None and table.find(weight_column)
     weights = read_weights(table, weight_column) if weighted else UNWEIGHTED

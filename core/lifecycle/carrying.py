@@ -38,10 +38,10 @@ def carry(model: Model, table: Table, plan: Plan) -> Carried | None:
         return None
     if absent:
         return _by_shared_columns(model, inputs, absent, table.n_rows)
-    found = _by_the_model(model, inputs, table.n_rows)
+    found = _by_the_model(model, inputs, table)
     if (strangers := np.mean(found.strengths < 1)) > _MANY_OUTLIERS:
         # Prices rise, units change and totals grow, and a segment keeps its place among the rest.
-        other = _by_the_model(model.changed(plan=_rescaled(model.plan, plan)), inputs, table.n_rows)
+        other = _by_the_model(model.changed(plan=_rescaled(model.plan, plan)), inputs, table)
         if np.mean(other.strengths < 1) < strangers / 2:
             message = (
                 "The numbers are on another scale than at the previous fit, so clusters were "
@@ -89,8 +89,8 @@ def _inputs(model: Model, table: Table) -> tuple[Inputs, list[str]]:
     return inputs, absent
 
 
-def _by_the_model(model: Model, inputs: Inputs, rows: int) -> Carried:
-    encoded, _ = model.plan.encode(inputs, rows)
+def _by_the_model(model: Model, inputs: Inputs, table: Table) -> Carried:
+    encoded, _ = model.plan.encode(inputs, table.n_rows)
     findings = Findings(skip_errors=True)
     encoded = model.plan.finish(model.plan.without_gaps(table, encoded, inputs, findings))
     assignment = model.assign(encoded, findings)

@@ -11,18 +11,15 @@ import numpy as np
 from core.algorithms.base import Task
 from core.algorithms.bisecting_kmeans import BISECTING_KMEANS
 from core.algorithms.centres.fitting import Search, fit_centres
-from core.algorithms.centres.lloyd import rank
-from core.algorithms.gmm import GmmParams, maximise
+from core.algorithms.gmm import GmmParams, maximise, moments_about
 from core.arrays import Floats, Labels, Mask, or_none
 from core.assigners.centres import NearestCentre, SplitTree
-from core.assigners.mixture import BLOCK_ROWS, Mixture
+from core.assigners.mixture import Mixture
 from core.distance import is_spherical
 from core.evaluation.internal import weighted_sum
 from core.evaluation.partition import Partition
 from core.kernels.distances import add_offsets
 from core.kernels.encoding import to_unit_length
-from core.kernels.mixtures import gather_moments
-from core.kernels.pool import run_blocks
 
 Learner = NearestCentre | SplitTree | Mixture
 
@@ -153,7 +150,7 @@ def _by_em(
     kept = _old_moments(old, mass, params.reg_covar, heirs, origins)
     mixture, step, gain, likelihood = None if regrouped else old, 0, np.inf, -np.inf
     while mixture is None or (step < params.max_iter and abs(gain) >= params.tol):
-        *new, total = _moments(mixture, origins, old.factors.shape, task)
+        *new, total = moments_about(task.points, task.weights, origins, old.factors.shape, mixture)
         masses, sums, products = (one + other for one, other in zip(kept, new, strict=True))
         if mixture is not None:
             step, gain, likelihood = (
@@ -168,7 +165,7 @@ def _by_em(
 def _old_moments(
     old: Mixture, mass: float, lift: float, heirs: Labels, origins: Floats
 ) -> list[Floats]:
-    """As `_moments` would find on the old rows. `lift` was added to each of their variances."""
+    """As `moments_about` would find on the old rows. `lift` was added to each of their variances."""
     masses, offsets = mass * old.shares, old.means - origins[heirs]
     if old.factors.shape[1] > 1:
         roots = np.linalg.pinv(old.factors, rcond=0)
@@ -185,27 +182,3 @@ def merged(sums: Floats, heirs: Labels) -> Floats:
     totals = np.zeros(sums.shape)
     np.add.at(totals, heirs, sums)
     return totals
-
-
-def _moments(
-    mixture: Mixture | None, origins: Floats, shape: tuple[int, ...], task: Task
-) -> list[Any]:
-    """Each component's weight, offsets and their products, and last the log likelihood.
-
-    With no mixture yet, each row belongs to the nearest of the `origins`.
-    """
-
-    def one_block(start: int, stop: int) -> list[Any]:
-        sums = [np.zeros(own) for own in (task.k, origins.shape, shape)]
-        points, weights = task.points[start:stop], task.weights[start:stop]
-        if mixture is None:
-            nearest = rank(points, origins)[0] == np.arange(task.k)[:, None]
-            shares, densities = nearest.astype(np.float64), np.zeros(len(points))
-        else:
-            _, shares, densities = mixture.expect(points)
-        gather_moments(points, weights, shares, origins, *sums)
-        return [*sums, weighted_sum(densities, weights)]
-
-    size = max(BLOCK_ROWS, len(task.points) // 16)
-    blocks = run_blocks(one_block, len(task.points), 16 * int(np.prod(shape)), size)
-    return [np.sum(part, axis=0) for part in zip(*blocks, strict=True)]

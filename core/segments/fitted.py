@@ -1,6 +1,7 @@
 """A model's fitted rows, read again as the fit read them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +10,16 @@ import polars as pl
 from scipy import sparse
 
 from core.arrays import UNWEIGHTED, Array, Floats
-from core.errors import CoveyError
 from core.kernels.encoding import LARGEST, Step
-from core.kernels.pool import run_each
 from core.model import Assignment, Model
 from core.preprocessing.plan import Plan
 from core.preprocessing.sources import Findings
 from core.segments.groups import Groups
+from core.segments.statistics import Figures
+from core.segments.typed import typed_columns
 from core.summary import ColumnSummary
 from core.tables import cells
-from core.tables.columns import Column, as_type
+from core.tables.columns import Column
 from core.tables.table import Table
 
 _CLIPS = [Step._fields.index("low"), Step._fields.index("high")]
@@ -29,6 +30,8 @@ class FittedRows:
     model: Model
     table: Table
     assignment: Assignment
+    exact: Callable[[Column, Figures, bool], Figures] | None = None
+    """For a sample: corrects a column's figures, weighted or not, to those of all the rows."""
 
     @cached_property
     def groups(self) -> Groups:
@@ -37,9 +40,8 @@ class FittedRows:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """All that describe a row: not its id, nor the caller's own distances."""
-        wanted = described_columns(self.model)
-        typed = run_each(self._typed, wanted, 16 * self.table.n_rows * len(wanted))
-        return {column.name: column for column in typed if column is not None}
+        typed = typed_columns(described_columns(self.model), self.table, not self.model.scope)
+        return {column.name: column for column in typed}
 
     @cached_property
     def weight_column(self) -> str | None:
@@ -53,15 +55,9 @@ class FittedRows:
         values = cells.read_numbers(self.table, self.weight_column).values
         return np.where((values > 0) & (values < LARGEST), values, 0.0)
 
-    def subtable(self, rows: Array | slice) -> Table:
-        columns: dict[str, Any] = {
-            name: self.table.series(name)[rows] for name in self.table.columns
-        }
-        return replace(self.table, columns=columns, n_rows=len(next(iter(columns.values()))))
-
     def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
-        plan, table = self.model.plan, self.subtable(rows)
+        plan, table = self.model.plan, self.table.rows(rows)
         if unclipped:
             steps = plan.steps.copy()
             steps[:, _CLIPS] = -np.inf, np.inf
@@ -83,27 +79,9 @@ class FittedRows:
         ids = self.assignment.ids
         return None if ids is None else pl.Series(ids).gather(rows).to_list()
 
-    def _typed(self, about: ColumnSummary) -> Column | None:
-        try:
-            column = as_type(self.table, about.name, about.type)
-        except CoveyError:  # With `within`, the fit never read the rows outside its clusters.
-            return None
-        if about.type == "date" and column.reading.doubt and not column.reading.convention:
-            return None
-        if column.levels and self.table.series(about.name).dtype.is_numeric():
-            numbers = [float(label) for label in column.levels.labels]
-            if all(value.is_integer() and abs(value) < 2**53 for value in numbers):
-                column.levels = column.levels._replace(labels=list(map(int, numbers)))
-        checked = about.used and not self.model.scope
-        if (
-            not checked
-            and len(column.values)
-            and max(-column.extent.least, column.extent.most) > LARGEST
-        ):
-            # Nothing refuses such a value in a column that is left out.
-            values = np.where(np.abs(column.values) > LARGEST, np.nan, column.values)
-            return replace(column, reading=column.reading._replace(values=values))
-        return column
+    def indices(self, rows: Array) -> Array:
+        """Their places in the fitted table, of which these rows may be a sample."""
+        return rows if self.table.places is None else np.asarray(self.table.places)[rows]
 
 
 def described_columns(model: Model) -> list[ColumnSummary]:

@@ -57,7 +57,11 @@ class Members:
     def _described(self, rows: Array) -> list[Member]:
         ids = self.rows.ids(rows) or [None] * len(rows)
         return [
-            Member(index=row, id=name, values={c.name: cell_of(c, row) for c in self.columns})
+            Member(
+                index=self.rows.table.number(row) - 1,
+                id=name,
+                values={c.name: cell_of(c, row) for c in self.columns},
+            )
             for row, name in zip(rows.tolist(), ids, strict=True)
         ]
 

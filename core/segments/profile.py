@@ -77,6 +77,11 @@ def profile_of(
             columns=stats,
             **details.get(place, {"rule": None, "typical": [], "extreme": []}),
         )
+    if rows is not None and rows.exact:
+        message = (
+            f"Quartiles, words, rules and members come from {rows.table.n_rows:,} sampled rows."
+        )
+        notices.append(Notice(code="sampled", message=f"{message} Other figures count every row."))
     if rows is None:
         message = "The model was fitted with `store_rows` off, so this holds only its centres."
         notices.append(Notice(code="rows_unavailable", message=message))
@@ -140,6 +145,13 @@ class _Study:
             column, terms = self.rows.columns[name], self.terms.get(name)
             tasks.append(partial(figures, column, self.groups, places, weights, terms))
         details, *found = run_each(call, tasks, 64 * self.rows.table.n_rows * len(tasks))
+        if exact := self.rows.exact:
+            found = [
+                exact(self.rows.columns[column.name], own, column.name != self.rows.weight_column)
+                for column, own in zip(wanted, found, strict=True)
+            ]
+            for own in details.values():
+                own["rule"] = own["rule"] and own["rule"].changed(estimated=True)
         return found, details
 
     def _details(self, shown: list[ColumnSummary], places: list[int]) -> Details:

@@ -46,9 +46,9 @@ def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Coordina
     return Coordinates(
         method=method,
         dims=dims,
-        n_rows=rows.table.n_rows,
-        sampled=bool((sample.weights > 1).any()),
-        index=sample.rows.tolist(),
+        n_rows=rows.model.summary.n_rows,
+        sampled=bool((sample.weights > 1).any()) or rows.table.places is not None,
+        index=rows.indices(sample.rows).tolist(),
         ids=rows.ids(sample.rows),
         labels=rows.assignment.labels[sample.rows].tolist(),
         coordinates=coordinates.tolist(),
@@ -62,7 +62,7 @@ def drawn(rows: FittedRows, size: int) -> Sample:
     sample, scope = rows.groups.sample(size), rows.model.scope
     if scope is None:
         return sample
-    inside = scope.holds(rows.subtable(sample.rows), forgiving())
+    inside = scope.holds(rows.table.rows(sample.rows), forgiving())
     return Sample._make(part[inside] for part in sample)
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import orjson
 import polars as pl
 from pydantic import Field, StrictInt
+from pydantic_core import to_json
 
 from core.arrays import Array, Mask
 from core.budget import reserve_for_table
@@ -172,5 +172,5 @@ def as_text(cell: Any) -> str | None:
     if isinstance(cell, datetime.timedelta):
         return as_text(cell / datetime.timedelta(days=1))
     if isinstance(cell, list | dict):
-        return orjson.dumps(cell, default=str).decode()
+        return to_json(cell, inf_nan_mode="null", fallback=str).decode()
     return str(cell).lower() if isinstance(cell, bool) else str(cell)

@@ -26,6 +26,9 @@ from service.settings import Settings
 from service.storage.jobs import Attempt
 from service.storage.store import Store
 
+# Threads' stacks and a kernel's first compilation count against the cap too.
+_SLACK_BYTES = 1 << 28
+
 
 def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -100,6 +103,7 @@ def _carry_out(
 def _cap_growth(memory: int) -> None:
     """Allocators keep address space that they have freed, so the cap starts from today's."""
     if held := getattr(psutil.Process().memory_info(), "data", 0):
+        held += _SLACK_BYTES
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
         cap = held + memory if ceiling == resource.RLIM_INFINITY else min(held + memory, ceiling)
         resource.setrlimit(resource.RLIMIT_DATA, (cap, ceiling))

@@ -1,12 +1,16 @@
 """What each cluster is: profiles, unusual rows, coordinates, charts and the report."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
+from core.blocks.census import Census
+from core.blocks.profile import exact_figures
+from core.blocks.sampling import MOST_SAMPLED_ROWS
 from core.budget import reserve_for_table
 from core.charts import kinds, render
 from core.charts.kinds import Kind
@@ -24,7 +28,8 @@ from service.operations.models import fitted_assignment, fitted_rows
 from service.operations.predictions import kept_columns
 from service.replies import Reply
 from service.rows import rows_reply
-from service.storage.store import ROWS, Store, StoredModel
+from service.storage.schema import models
+from service.storage.store import CENSUS, ROWS, Store, StoredModel
 
 Format = Literal["vega-lite", "svg", "png", "geojson"]
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "geojson": "application/geo+json"}
@@ -83,7 +88,7 @@ def outliers(
     labels = rows.assignment.labels[top]
     answer = {
         "model_id": stored.entry["id"],
-        "index": top,
+        "index": rows.indices(top),
         "ids": rows.ids(top),
         "labels": labels,
         "names": [stored.model.names[label] for label in labels.tolist()],
@@ -91,10 +96,10 @@ def outliers(
         "outlier": rows.assignment.outlier[top]
         | (offset + np.arange(len(top)) < rows.table.n_rows // 100),
         "reasons": reasons,
-        "warnings": [],
+        "warnings": rows.table.notices if rows.exact else [],
     }
     if keep_columns:
-        answer["columns"] = kept_columns(rows.subtable(top), keep_columns)
+        answer["columns"] = kept_columns(rows.table.rows(top), keep_columns)
     return rows_reply(answer, accept)
 
 
@@ -133,12 +138,16 @@ def report(store: Store, name: str, include_rows: bool) -> Reply:
 
 
 def _rows(store: Store, stored: StoredModel) -> FittedRows:
-    summary = stored.model.summary
-    if ROWS in stored.entry["checksums"]:
-        reserve_for_table(summary.n_rows, max(len(summary.columns), len(stored.model.plan.shares)))
+    entry, model, _ = stored
+    count, exact = model.summary.n_rows, None
+    if CENSUS in entry["checksums"]:
+        census = Census.model_validate_json(store.read(models, entry, CENSUS))
+        count, exact = MOST_SAMPLED_ROWS, partial(exact_figures, census)
+    if ROWS in entry["checksums"]:
+        reserve_for_table(count, max(len(model.summary.columns), len(model.plan.shares)))
     loads: list[Callable[..., Any]] = [fitted_rows, fitted_assignment]
-    work = 64 * summary.n_rows
-    return FittedRows(stored.model, *run_each(lambda load: load(store, stored.entry), loads, work))
+    table, assignment = run_each(lambda load: load(store, entry), loads, 64 * count)
+    return FittedRows(model, table, assignment, exact)
 
 
 def _rows_if_any(store: Store, stored: StoredModel) -> FittedRows | None:

@@ -2,13 +2,14 @@
 
 import io
 import os
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import IO, Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from core.tables.pieces import common_type, retyped
 from service.replies import JSON, Reply
@@ -17,7 +18,7 @@ from service.rows import CSV, RowLists, as_frame, as_json, for_spreadsheets, hea
 Span = tuple[int, int]
 
 _WHOLE = ("model_id", "clusters", "warnings")
-_ARROW_MAGIC_BYTES, _ARROW_TAIL_BYTES = 8, 10
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class _Shelf:
@@ -91,7 +92,7 @@ def _write_json(
     file.write(b"}")
 
 
-def _of_one_schema(frames: Iterable[pl.DataFrame], shelf: _Shelf) -> pl.LazyFrame:
+def _of_one_schema(frames: Iterable[pl.DataFrame], shelf: _Shelf) -> Iterator[pl.DataFrame]:
     """A column can be whole numbers in one part, and text in a later one."""
     spans, examples = [], defaultdict(list)
     for frame in frames:
@@ -102,25 +103,23 @@ def _of_one_schema(frames: Iterable[pl.DataFrame], shelf: _Shelf) -> pl.LazyFram
                 pl.Series(cells.drop_nulls().head(1).to_list(), dtype=cells.dtype)
             )
     schema = {name: common_type(found) for name, found in examples.items()}
-
-    def source(*_: Any) -> Iterator[pl.DataFrame]:
-        for span in spans:
-            frame = pl.read_ipc(io.BytesIO(shelf.get(span)))
-            yield pl.DataFrame({cells.name: retyped(cells, schema[cells.name]) for cells in frame})
-
-    return pl.io.plugins.register_io_source(source, schema=schema)
+    for span in spans:
+        frame = pl.read_ipc(io.BytesIO(shelf.get(span)))
+        yield pl.DataFrame({cells.name: retyped(cells, schema[cells.name]) for cells in frame})
 
 
-def _write_binary(rows: pl.LazyFrame, kind: str, file: IO[bytes]) -> None:
-    if "parquet" in kind:
-        rows.sink_parquet(file)
-    elif kind.endswith("file"):
-        rows.sink_ipc(file)
-    else:
-        # Arrow's file format is its stream format between a magic number and a footer.
-        with tempfile.TemporaryFile() as framed:
-            rows.sink_ipc(framed)
-            end = framed.seek(-_ARROW_TAIL_BYTES, os.SEEK_END)
-            framed.truncate(end - int.from_bytes(framed.read(4), "little"))
-            framed.seek(_ARROW_MAGIC_BYTES)
-            shutil.copyfileobj(framed, file)
+def _write_binary(frames: Iterator[pl.DataFrame], kind: str, file: IO[bytes]) -> None:
+    first = next(frames)
+    if not kind.endswith("stream"):
+        rows = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
+        (rows.sink_parquet if "parquet" in kind else rows.sink_ipc)(file)
+        return
+    # polars writes a stream only whole: its schema, its batches, and a mark for the end.
+    opening = 8 + int.from_bytes(_as_stream(first.clear())[4:8], "little")
+    for frame in chain([first], frames):
+        file.write(_as_stream(frame)[0 if frame is first else opening : -len(_END_OF_STREAM)])
+    file.write(_END_OF_STREAM)
+
+
+def _as_stream(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc_stream(None).getvalue()

@@ -40,21 +40,29 @@ def signed_log(values: Floats, unit: float) -> Floats:
 
 @kernel
 def encode(
-    inputs: Floats, steps: Floats, levels: Labels, shares: Floats, out: Floats, kept: Mask
+    inputs: Floats,
+    steps: Floats,
+    levels: Labels,
+    shares: Floats,
+    out: Floats,
+    kept: Mask,
+    outlying: Mask,
 ) -> bool:
     """From `inputs` (inputs, rows) to `out` (rows, columns). `kept` is false outside the fences.
 
     An input with `levels` is a level number, spread over that many columns. An unseen level gets
     each column's usual share. Any other input is filled, logged, clipped, shifted and scaled.
-    Returns whether any value was missing, too large, fenced out, or negative under a log.
+    A row is `outlying` if it is fenced out, or if clipping hides how wild one of its values is.
+    Returns whether any row is, or any value was missing, too large, or negative under a log.
     """
     unusual = False
     for row in range(len(out)):
-        kept[row] = True
+        kept[row], outlying[row] = True, False
     for start in range(0, len(out), _STRETCH):
         rows, column = range(np.uintp(start), np.uintp(min(len(out), start + _STRETCH))), 0
         for lane in range(len(inputs)):
             fill, unit, low, high, shift, scale, above, below = steps[lane]
+            wild_below, wild_above = low - (high - low) / 2, high + (high - low) / 2
             at, slots = np.uintp(column), np.uintp(levels[lane])
             for row in rows:
                 value = inputs[lane, row]
@@ -68,7 +76,9 @@ def encode(
                 if unit:
                     value, unusual = _logged(value, unit), unusual or value < 0
                 if value < above or value > below:
-                    kept[row], unusual = False, True
+                    kept[row], outlying[row], unusual = False, True, True
+                if value < wild_below or value > wild_above:
+                    outlying[row], unusual = True, True
                 out[row, at] = (min(max(value, low), high) - shift) * scale
             column += max(1, levels[lane])
     return unusual

@@ -165,7 +165,7 @@ def _by_em(
 def _old_moments(
     old: Mixture, mass: float, lift: float, heirs: Labels, origins: Floats
 ) -> list[Floats]:
-    """As `moments_about` would find on the old rows. `lift` was added to each of their variances."""
+    """What `moments_about` would find on the old rows, whose variances had `lift` added."""
     masses, offsets = mass * old.shares, old.means - origins[heirs]
     if old.factors.shape[1] > 1:
         roots = np.linalg.pinv(old.factors, rcond=0)

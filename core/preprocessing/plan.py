@@ -42,7 +42,7 @@ class Encoded(NamedTuple):
     kept: Mask
     """False for a row that is set apart: an outlier, or one dropped for a gap or an error."""
     outlying: Mask | None = None
-    """The rows that were set apart as outliers, if there are any."""
+    """The rows that were set apart as outliers, or hold a wild value, if there are any."""
 
 
 class Plan(Plain):
@@ -152,18 +152,25 @@ class Plan(Plain):
 
     def encode(self, inputs: Inputs, rows: int) -> tuple[Encoded, bool]:
         """The steps on each input, and whether any value calls for a closer look."""
-        points, kept = np.empty((rows, len(self.shares))), np.empty(rows, np.bool_)
+        points = np.empty((rows, len(self.shares)))
+        kept, outlying = np.empty(rows, np.bool_), np.empty(rows, np.bool_)
 
         def one_block(start: int, stop: int) -> bool:
             block = inputs if stop - start == rows else [values[start:stop] for values in inputs]
             raw = np.array(block, np.float64)
             return encode(
-                raw, self.steps, self.levels, self.shares, points[start:stop], kept[start:stop]
+                raw,
+                self.steps,
+                self.levels,
+                self.shares,
+                points[start:stop],
+                kept[start:stop],
+                outlying[start:stop],
             )
 
         size = max(256, _BLOCK_CELLS // len(inputs))
         unusual = any(run_blocks(one_block, rows, 32 * len(self.shares), size))
-        return Encoded(points, kept, ~kept if unusual and not kept.all() else None), unusual
+        return Encoded(points, kept, outlying if unusual and outlying.any() else None), unusual
 
     def without_gaps(
         self, table: Table, encoded: Encoded, inputs: Inputs, findings: Findings

@@ -210,3 +210,15 @@ def test_a_vector_column_keeps_its_geometry_and_its_length():
     assert model.summary.clusters[1].center["v"] == pytest.approx(points[truth == 1].mean(axis=0))
     with pytest.raises(InvalidError, match="2 numbers, not 5"):
         predicted(model, {"v": [[1, 2]]})
+
+
+def test_a_wild_value_is_an_outlier_though_it_is_clipped():
+    random = np.random.default_rng(0)
+    rows = {
+        f"v{at}_{name}": random.normal(50, 10, 500).tolist()
+        for at, name in enumerate("abcdefghijklmnop")
+    }
+    model, _ = fitted(rows | {"plan": ["a", "b"] * 250}, k=2)
+    usual = dict.fromkeys(rows, 50) | {"plan": "a"}
+    assignment, _ = predicted(model, [usual, usual | {"v0_a": 666_666}])
+    assert assignment.outlier.tolist() == [False, True]

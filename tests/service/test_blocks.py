@@ -75,6 +75,7 @@ def test_a_mixed_table_gets_the_same_model(both):
     assert split["metrics"]["inertia"] == pytest.approx(whole["metrics"]["inertia"], 1e-4)
     for cluster, own in zip(whole["clusters"], split["clusters"], strict=True):
         assert own["size"] == (found["label"] == own["id"]).sum()
+        assert own["center"].pop("plan") == cluster["center"].pop("plan")
         assert own["center"] == pytest.approx(cluster["center"], 1e-3)
 
 

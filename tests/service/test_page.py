@@ -153,8 +153,11 @@ def test_from_the_example_to_a_labelled_table(page, api, tmp_path):
     expect(placed).to_have_text(lapsed["name"])
     expect(panel.get_by_role("row", name="recency_days")).to_contain_text("300")
 
-    chart = open_tab(page, "Charts").get_by_role("img").first
-    expect(chart).not_to_have_js_property("naturalWidth", 0)
+    panel = open_tab(page, "Charts")
+    expect(panel.get_by_role("img")).not_to_have_js_property("naturalWidth", 0)
+    panel.get_by_label("Axes").select_option("Two columns")
+    panel.get_by_label("Across").select_option("avg_basket")
+    assert ">avg_basket<" in download(page, "SVG")
     rows = list(csv.DictReader(io.StringIO(download(page, "Labelled table"))))
     assert (len(rows), rows[0]["total_amount"]) == (400, "66.45")
     assert sum(row["name"] == "Best of all" for row in rows) == model["clusters"][3]["size"]
@@ -163,6 +166,10 @@ def test_from_the_example_to_a_labelled_table(page, api, tmp_path):
     open_tab(page, "Use the API")
     again = json.loads(run_shown(page, "Fit this model again", tmp_path))
     assert again["clusters"] == model["clusters"]
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    press(page, "Copy: Get the report")
+    expect(page.locator("#toast")).to_have_text("Copied.")
+    assert f"{model['model_id']}/report" in page.evaluate("navigator.clipboard.readText()")
 
     expect(open_tab(page, "Why 4?")).to_contain_text("Covey recommends 4 segments")
     page.get_by_role("button", name="Run again with 3").click()
@@ -303,6 +310,10 @@ def test_an_earlier_model_is_listed_refitted_from_its_rows_and_deleted(page, api
         == api.post("/fit?k=3&read.encoding=cp1252", content=sent).json()["clusters"]
     )
 
+    press(page, "Adjust")
+    page.get_by_role("checkbox", name="größe").uncheck()
+    assert find_segments(page, api)["config"]["features"] == ["preis"]
+
     page.get_by_role("link", name="Models").click()
     press(page, f"Delete {first['model_id']}")
     press(page, "Delete")
@@ -324,6 +335,10 @@ def test_errors_are_told_in_words_and_the_work_goes_on(page, api, tmp_path):
     press(page, "Close")
 
     drop(page, file)
+    page.get_by_text("Read as CSV").click()
+    page.get_by_label("Values that mean missing").fill("7")
+    press(page, "Read again")
+    expect(page.get_by_text("1 missing")).to_be_visible()
     page.get_by_label("Number of segments").fill("7")
     press(page, "Find segments")
     expect(page.get_by_role("alert")).to_contain_text(re.compile("7.*3|3.*7"))

@@ -16,31 +16,33 @@ from tests.support import CUSTOMERS, groups, program, running_server
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SHELL = 'it\'s $(touch ran) `touch ran` "a\\b";type=x'
-PHONE = {"width": 360, "height": 740}
+DESKTOP, PHONE = {"width": 1100, "height": 740}, {"width": 360, "height": 740}
 
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def watched(api):
+    """One tab for all tests, and its faults: errors, broken policies, calls to other hosts."""
+    faults = []
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def page(browser, api):
-    """A tab that must meet no script error, break no policy, and call no other host."""
-    faults, hosts = [], set()
-    with browser.new_context(base_url=str(api.base_url), reduced_motion="reduce") as context:
-        page = context.new_page()
-        page.set_default_timeout(30_000)
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(base_url=str(api.base_url), reduced_motion="reduce")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("console", lambda note: "Policy" in note.text and faults.append(note.text))
-        page.on("request", lambda request: hosts.update(re.findall("//([^/:]+)", request.url)[:1]))
-        yield page
+        page.on("request", lambda call: "//127.0.0.1:" in call.url or faults.append(call.url))
+        yield page, faults
+
+
+@pytest.fixture
+def page(watched):
+    page, faults = watched
+    faults.clear()
+    page.set_viewport_size(DESKTOP)
+    yield page
+    page.keyboard.press("Escape")
     assert not faults
-    assert hosts == {"127.0.0.1"}
 
 
 def press(page, name):
@@ -53,7 +55,7 @@ def open_tab(page, name):
 
 
 def choose(page, content, name="table.csv"):
-    page.goto("/")
+    page.goto("/#/")
     file = {"name": name, "mimeType": "text/csv", "buffer": content}
     page.locator("input[type=file]").set_input_files(file)
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
@@ -88,7 +90,7 @@ def reopen(page, api, content, **options):
 
 def settle(page):
     expect(page.locator("[aria-busy=true]:visible")).to_have_count(0)
-    assert page.get_by_role("alert").all_inner_texts() == []
+    assert page.locator("[role=alert]").all_inner_texts() == []
     assert not re.search(
         r"(?<!is )undefined|NaN|\[object|(?<!:)\bnull\b", page.locator("main").inner_text()
     )
@@ -270,11 +272,12 @@ def test_odd_models_open_by_their_address_at_phone_width(page, api, case):
     content, options = odd_models()[case]
     page.set_viewport_size(PHONE)
     model = reopen(page, api, content, **options)
-    segments = page.get_by_role("listbox").get_by_role("option")
+    expect(page.locator("h1 + p")).to_contain_text(model["model_id"])
+    segments = page.locator("[role=option]")
     expect(segments).to_have_count(model["k"] + bool(model["n_noise"]))
     segments.last.click()
     settle(page)
-    for tab in page.get_by_role("tab", name=re.compile("Compare|Unusual|Try|API")).all():
+    for tab in page.locator("[role=tab]", has_text=re.compile("Compare|Unusual|Try|API")).all():
         tab.click()
         settle(page)
 

@@ -64,7 +64,7 @@ export function table(label, headings, rows) {
 export function firstFew(items, count, noun, draw) {
   const box = h("div.few");
   const more = button("", () => {
-    show(Math.max(100, 3 * count));
+    show(4 * count);
     if (more.hidden) box.focus({ preventScroll: true });
   }, ".small");
   const show = (wanted) => {

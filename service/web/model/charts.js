@@ -67,6 +67,11 @@ const CONTROLS = {
     const layout = select([["pca", "Main directions (PCA)"], ...own, ["umap", "Neighbourhoods (UMAP)"]]);
     const axes = [0, 1].map((at) => select(numbers, numbers[at]?.[0]));
     const pair = h("div.row", { hidden: true }, field("Across", axes[0]), field("Up", axes[1]));
+    // A column against itself shows nothing, so the other axis then moves on.
+    axes.forEach((axis, at) => axis.addEventListener("change", () => {
+      const other = axes[1 - at];
+      if (other.value === axis.value) other.selectedIndex = axis.selectedIndex === 0 ? 1 : 0;
+    }));
     layout.onchange = () => (pair.hidden = layout.value !== "own");
     return {
       fields: [field("Axes", layout), pair],

@@ -5,6 +5,7 @@ import { later } from "../common/feedback.js";
 import { brief, cell, measure, percent } from "../common/format.js";
 import { band, columnName, oddness, scaleOf, spreadOf, statsOf, tellingLevels } from "./traits.js";
 
+const FIRST_CELLS = 800;
 const FULL_SHADE_DEVIATIONS = 2;
 
 export function compareTab(opened) {
@@ -17,9 +18,10 @@ export function compareTab(opened) {
       "All rows",
     ];
     const grid = (few) => table("Segments side by side", headings, few.map((column) => row(column, groups)));
+    const rows = Math.min(30, Math.ceil(FIRST_CELLS / groups.length));
     return h("div.compare.stack", { style: { "--count": groups.length + 1 } },
       h("ul.key", groups.map(({ id }) => h("li", opened.label(id)))),
-      firstFew(columns, 30, "columns", grid));
+      firstFew(columns, rows, "columns", grid));
   }));
 }
 

@@ -16,6 +16,8 @@ import { whyTab } from "./why.js";
 
 export async function modelView(name, tab, signal) {
   const opened = await Opened.load(name, signal);
+  // Showing a tab rewrites the address, which by now may be another view's.
+  signal.throwIfAborted();
   return fill(opened.root, headline(opened), warnings(opened.model.warnings), tabs(opened, tab));
 }
 

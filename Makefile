@@ -14,7 +14,8 @@ test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 bench: .venv/installed-peers .venv/mlserver/bin/mlserver .venv/constrained/installed
 	MLSERVER=.venv/mlserver/bin/mlserver CONSTRAINED_PYTHON=.venv/constrained/bin/python \

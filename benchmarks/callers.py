@@ -11,7 +11,7 @@ import polars as pl
 from covey_client import Client
 
 from benchmarks.measure import Row, blobs, duration
-from benchmarks.serving import covey_server
+from benchmarks.servers import covey_server
 
 _NAMES = list("abcdefgh")
 

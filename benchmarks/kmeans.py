@@ -10,7 +10,7 @@ from sklearn import cluster, metrics
 from sklearnex.cluster import KMeans as IntelKMeans
 
 from benchmarks.measure import Row, above, blobs, duration, shape, standardised, timed, times
-from benchmarks.serving import covey_server
+from benchmarks.servers import covey_server
 from core.algorithms.centres.fitting import Search, kmeans
 from core.algorithms.centres.lloyd import Rows
 from core.evaluation.partition import Partition

@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from benchmarks.measure import Row, blobs, duration, shape, timed
-from benchmarks.serving import covey_server
+from benchmarks.servers import covey_server
 
 
 def profile_against_fit() -> Iterator[Row]:

@@ -1,9 +1,11 @@
 """The one decoder: from any request to its options and its table."""
 
+import os
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from core.budget import reserve
 from core.errors import InvalidError
 from core.plain import parse_options
 from core.tables.pieces import Pieces
@@ -17,6 +19,8 @@ from service.uploads import Upload as Upload
 
 Request = TypeVar("Request", bound=TableRequest)
 
+# The body, its cells and its points, at a fit's peak. Once rows are read, they tell better.
+MEMORY_PER_BYTE = 8
 _WAYS = "Send it as the body, as a multipart `file`, as JSON `data`, or by `dataset_id`."
 
 
@@ -53,6 +57,9 @@ def decode_or_cut(
         pieces = Pieces.of(file, reading(options), cutting.piece_bytes)
         if pieces and cutting.is_worth_it(pieces.rows, pieces.columns):
             return Decoded(options, None), pieces
+        file.seek(0)
+    if file is not upload.file:  # It may have been unpacked.
+        reserve(MEMORY_PER_BYTE * file.seek(0, os.SEEK_END))
         file.seek(0)
     content = file.read()
     if file is not upload.file:

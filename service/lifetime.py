@@ -13,8 +13,9 @@ from anyio import to_thread
 from fastapi import FastAPI
 
 from core.errors import UnavailableError
+from core.kernels.cache import COMPILED
 from core.kernels.pool import set_thread_count
-from core.warmup import is_compiled, warm_up
+from core.warmup import warm_up
 from service.jobs.forking import start_forkserver
 from service.jobs.upkeep import tidy_forever
 from service.logs import start_logging
@@ -77,9 +78,10 @@ def _when_told_to_stop(act: Callable[[], None]) -> None:
 
 async def _prepare(context: Context) -> None:
     try:
-        if not is_compiled():
+        if not COMPILED.exists():
             _log.info("First start: compiling the kernels for this CPU, once. It takes about 30 s.")
             await to_thread.run_sync(warm_up)
+            start_forkserver()
         await asyncio.gather(to_thread.run_sync(warm_up), context.runner.start())
     except Exception:
         _log.exception("The kernels could not be prepared.")

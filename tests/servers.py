@@ -106,18 +106,15 @@ def running_s3():
             return bucket.put("up", b"up") and bucket.get("up").bytes()
 
     with tempfile.TemporaryDirectory(prefix="covey-s3-") as folder:
-        keys = [{"accessKey": "covey", "secretKey": secret}]
-        user = {"name": "covey", "credentials": keys, "actions": ["Admin"]}
-        Path(folder, "s3.json").write_text(json.dumps({"identities": [user]}))
         command = [
-            *(weed, "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json"),
+            *(weed, "server", "-s3", f"-dir={folder}"),
             *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
             *("-s3.port.iceberg=0", "-volume.max=0", "-master.volumeSizeLimitMB=1024"),
             *("-master.raftHashicorp", "-master.electionTimeout=300ms"),
             *("-master.heartbeatInterval=100ms", "-volume.minFreeSpace=0"),
             *(f"{flag}={port}" for flag, port in ports.items()),
         ]
-        with Daemon(command, is_up, cwd=folder) as server:
+        with Daemon(command, is_up, cwd=folder, env=os.environ | variables) as server:
             server.variables, server.bucket = variables, bucket
             yield server
 

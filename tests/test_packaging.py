@@ -37,6 +37,7 @@ def test_the_wheel_serves_from_outside_the_checkout_with_nowhere_to_cache(tmp_pa
         tmp_path / "data", program=command, cwd=tmp_path, env=os.environ | variables
     ) as server:
         assert server.client.post("/fit", content=CUSTOMERS.read_bytes()).json()["k"] == 4
+        assert server.client.get("/static/example.csv").content == CUSTOMERS.read_bytes()
     assert not list(site.rglob("*.nbc"))
 
 
@@ -49,13 +50,9 @@ def test_compose_publishes_on_loopback_and_keeps_the_data():
     assert [volume["target"] for volume in service["volumes"]] == ["/data"]
 
 
-def test_core_knows_nothing_of_http_or_storage():
-    script = (
-        "import core, importlib, pkgutil, sys\n"
-        "for module in pkgutil.walk_packages(core.__path__, 'core.'):\n"
-        "    importlib.import_module(module.name)\n"
-        "print(*{name.partition('.')[0] for name in sys.modules})"
-    )
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "numba" in loaded
-    assert not loaded & {"service", "fastapi", "starlette", "sqlalchemy", "obstore"}
+def test_the_scale_profile_publishes_only_the_api():
+    command = [program("docker-compose"), "--profile", "scale", "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
+    published = {name: own["ports"] for name, own in services.items() if "ports" in own}
+    assert published.keys() == {"covey", "replica"} < services.keys()
+    assert {port["host_ip"] for ports in published.values() for port in ports} == {"127.0.0.1"}

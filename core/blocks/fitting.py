@@ -50,6 +50,9 @@ def fit_blocks(blocks: Blocks, options: FitOptions, previous: Previous | None = 
         way = _OverBlocks(blocks, sample, options)
         model, assignment = fit(sample.table, options, previous=previous, way=way)
     warnings = of_the_sample(model.summary.warnings, sample.table.n_rows)
+    if model.summary.migration:
+        message = f"`migration` counts a sample of {sample.table.n_rows:,} rows."
+        warnings.append(Notice(code="sampled", message=message))
     model = model.changed(summary=model.summary.changed(warnings=warnings))
     with stage("placing the rows", 0.7, 1):
         return BlockFit(*place_all(model, blocks, View(sample.table, assignment)))

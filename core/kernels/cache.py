@@ -27,3 +27,5 @@ def _cache_folder() -> Path:
 
 
 CACHE_FOLDER = _cache_folder()
+COMPILED = CACHE_FOLDER / "compiled"
+"""Exists once the usual kernels do."""

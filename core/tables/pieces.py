@@ -9,7 +9,7 @@ from typing import IO
 
 import polars as pl
 
-from core.errors import CoveyError, InvalidError, listed
+from core.errors import CoveyError, InvalidError, UnreadableError, listed
 from core.tables import binary, delimited
 from core.tables.reader import frame_format, is_packed, read_table
 from core.tables.records import is_json
@@ -66,10 +66,11 @@ class Pieces:
         return rows_in(self.size, self.columns)
 
     def __iter__(self) -> Iterator[Table]:
-        start, names = 0, None
+        start, names = 0, list[str]()
         for table in filter(lambda piece: piece.n_rows, self._tables()):
             table.options, table.places = self.options, range(start, start + table.n_rows)
-            names = names or list(table.columns)
+            if not names or table.detected["format"] == "json":
+                names = list(dict.fromkeys([*names, *table.columns]))
             yield aligned(table, names)
             start += table.n_rows
 
@@ -101,9 +102,11 @@ class _Lines(Pieces):
     def with_lengths(self) -> Iterator[tuple[Table, int]]:
         """A later piece is read under the first one's opening lines, and by what that showed."""
         options, opening, lines_before = self.options, b"", 0
-        for text, is_last in self._texts():
+        self.file.seek(0)
+        while text := self._next_lines():
             try:
-                table, encoding = _read_lines(opening + text, options, is_last)
+                text, table = self._read(opening, text, options)
+                encoding = table.detected["encoding"]
             except CoveyError as error:
                 shift = max(0, lines_before - opening.count(b"\n"))
                 error.detail = _renumbered(error.detail, shift)
@@ -119,19 +122,33 @@ class _Lines(Pieces):
             lines_before += text.count(b"\n")
             yield table, len(text)
 
-    def _texts(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole lines, cut outside quotes, and whether they are the last."""
-        self.file.seek(0)
-        size = int(min(self.size, self.rows_each * self.row_bytes))
+    def _next_lines(self) -> bytes:
+        """Whole lines, with an even number of quotes."""
+        text = self.file.read(int(min(self.size, self.rows_each * self.row_bytes))) + self.file.readline()
+        return text + self._up_to_a_quote() if text.count(b'"') % 2 else text
+
+    def _up_to_a_quote(self) -> bytes:
+        lines, stop = [], self.file.tell() + _LONGEST_CELL
+        while self.file.tell() < stop and (line := self.file.readline()):
+            lines.append(line)
+            if line.count(b'"') % 2:
+                break
+        return b"".join(lines)
+
+    def _read(self, opening: bytes, text: bytes, options: ReadOptions) -> tuple[bytes, Table]:
+        """A stray quote, as in 5" pipe, can put the cut inside a cell. The text then gets longer."""
+        try:
+            return text, read_table(opening + text, options, ends=self._is_at_end())
+        except UnreadableError as error:
+            if error.code != "invalid_csv" or self._is_at_end():
+                raise
+        text += self._up_to_a_quote()
+        return text, read_table(opening + text, options, ends=self._is_at_end())
+
+    def _is_at_end(self) -> bool:
         ahead = self.file.read(1)
-        while ahead:
-            parts = [ahead, self.file.read(size), self.file.readline()]
-            quotes, stop = sum(part.count(b'"') for part in parts), self.file.tell() + _LONGEST_CELL
-            while quotes % 2 and self.file.tell() < stop and (line := self.file.readline()):
-                parts.append(line)
-                quotes += line.count(b'"')
-            ahead = self.file.read(1)
-            yield b"".join(parts), not ahead
+        self.file.seek(-len(ahead), io.SEEK_CUR)
+        return not ahead
 
 
 def rows_in(size: int, columns: int) -> int:
@@ -144,11 +161,6 @@ def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
     head = file.read(_HEAD_BYTES)
     file.seek(0)
     return length, head
-
-
-def _read_lines(content: bytes, options: ReadOptions, is_last: bool) -> tuple[Table, str]:
-    table = read_table(content, options, ends=is_last)
-    return table, table.detected["encoding"]
 
 
 def _renumbered(detail: str, shift: int) -> str:

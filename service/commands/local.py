@@ -8,9 +8,9 @@ from urllib.parse import unquote
 import httpx
 from pydantic import BaseModel
 
+from core.kernels.cache import COMPILED
 from core.kernels.pool import set_thread_count
 from core.progress import Listener, reporting_to
-from core.warmup import is_compiled
 from service.commands import terminal
 from service.decoding import Upload
 from service.operations import aliases, evaluation, fitting, models, predictions, segments
@@ -29,7 +29,7 @@ class LocalTransport(httpx.BaseTransport):
         self._max_bytes = settings.max_body_bytes
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        if request.method == "POST" and not is_compiled():
+        if request.method == "POST" and not COMPILED.exists():
             terminal.note("First run: compiling the kernels for this CPU, once.")
         with reporting_to(self._listener), self._upload(request) as upload:
             reply = as_reply(self._operate(request, upload))

@@ -12,7 +12,7 @@ import orjson
 from pydantic import BaseModel, TypeAdapter
 from python_multipart.multipart import parse_options_header
 
-from service.decoding import Upload
+from service.decoding import MEMORY_PER_BYTE, Upload
 from service.replies import Reply, as_reply
 from service.storage.database import Entry
 from service.storage.store import Store
@@ -21,8 +21,6 @@ Operation = Callable[..., BaseModel | Reply]
 
 _OPERATIONS = "service.operations."
 _COMMAND, _BODY = "command.json", "body"
-# The body, its cells and its points, at a fit's peak. `reserve` corrects it once rows are read.
-_MEMORY_PER_BYTE = 8
 
 
 class Command(NamedTuple):
@@ -72,7 +70,7 @@ class Command(NamedTuple):
         if size > 18 and file.read(2) == b"\x1f\x8b":
             file.seek(size - 4)  # gzip ends with its unpacked size.
             size = max(size, min(struct.unpack("<I", file.read(4))[0], self.upload.max_bytes))
-        return _MEMORY_PER_BYTE * size
+        return MEMORY_PER_BYTE * size
 
     def fingerprint(self) -> str:
         query = self.upload and self.upload.query

@@ -3,13 +3,13 @@
 import multiprocessing
 from multiprocessing import forkserver
 
-import core.kernels.cache  # noqa: F401  (It settles the folder that the workers inherit.)
+from core.kernels.cache import COMPILED
 
 PROCESSES = multiprocessing.get_context("forkserver")
 
 
 def start_forkserver() -> None:
-    """Returns at once, so its imports can run beside the caller's own."""
-    # Imports only: polars and the kernels start threads at first use, and a fork would lose them.
-    PROCESSES.set_forkserver_preload(["service.jobs.inside", "service.operations.models"])
-    forkserver.ensure_running()
+    """Returns at once, so it loads beside the caller. Before the first compile it does nothing."""
+    if COMPILED.exists():
+        PROCESSES.set_forkserver_preload(["service.jobs.preload"])
+        forkserver.ensure_running()

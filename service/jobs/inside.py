@@ -20,7 +20,7 @@ from core.warmup import warm_up
 from service import logs, metrics
 from service.errors import problem_of
 from service.jobs.attempts import run_attempt
-from service.jobs.messages import MOST_MESSAGE_BYTES, Channel, Order, Outcome, OutgrownError
+from service.jobs.messages import MOST_MESSAGE_BYTES, SAVING, Channel, Order, Outcome, OutgrownError
 from service.replies import Reply
 from service.settings import Settings
 from service.storage.jobs import Attempt
@@ -89,6 +89,11 @@ def _carry_out(
                 raise OutgrownError(needs)
             granted = needs
 
+    def announce_saving() -> None:
+        channel.send(SAVING)
+        channel.receive()
+
+    store.before_listing = announce_saving
     with asking(ask):
         if isinstance(work, Attempt):
             run_attempt(store, work)

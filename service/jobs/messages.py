@@ -13,6 +13,8 @@ from service.storage.jobs import Attempt
 
 # Up to this size a message fits the socket's buffer, so sending it never waits.
 MOST_MESSAGE_BYTES = 1 << 17
+SAVING = "saving"
+"""A worker says this before it lists what it made, after which a retry could make it twice."""
 
 
 class Order(NamedTuple):

@@ -17,6 +17,7 @@ from service.settings import Settings
 from service.storage.jobs import Attempt
 
 SMALL_BYTES = 16 << 20
+_START_SECONDS = 300
 
 _log = logging.getLogger("covey")
 
@@ -94,7 +95,7 @@ class Pool:
         is_first = True
         for turn in list(self._line):
             express = [w for w in self._idle if w.is_express and turn.memory <= SMALL_BYTES]
-            fits = is_first and turn.memory <= self._free
+            fits = (is_first or turn.memory <= SMALL_BYTES) and turn.memory <= self._free
             able = express or [w for w in self._idle if fits and not w.is_express]
             if not able:
                 is_first = False
@@ -108,7 +109,7 @@ class Pool:
         while True:
             worker = Worker(self._settings, is_express)
             try:
-                await worker.start()
+                await asyncio.wait_for(worker.start(), _START_SECONDS)
                 self.is_working = True
                 self._started.set()
                 self._idle.append(worker)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 
 from core.errors import CoveyError, UnavailableError
 from service.errors import problem_of
@@ -37,7 +37,9 @@ class Runner:
         self.pool, self._settings, self._store = Pool(settings), settings, store
         self.cluster = Cluster(settings) if settings.dask_scheduler else None
         self._connecting: asyncio.Task[None] | None = None
-        self._claiming: asyncio.Task[None] | None = None
+        self._claiming: list[asyncio.Task[None]] = []
+        # A lease must not wait for a thread behind uploads and downloads.
+        self._ask = partial(to_thread.run_sync, limiter=CapacityLimiter(8))
         self._running: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
 
@@ -45,11 +47,13 @@ class Runner:
         if self.cluster:
             self._connecting = asyncio.create_task(self.cluster.stay_connected())
         await self.pool.start()
-        self._claiming = asyncio.create_task(self._claim_forever())
+        # Small jobs have a line of their own, so that they do not wait behind large ones.
+        lines = [{}] if self.cluster else [{"up_to": SMALL_BYTES}, {"over": SMALL_BYTES}]
+        self._claiming = [asyncio.create_task(self._claim_forever(**line)) for line in lines]
 
     def stop_claiming(self) -> None:
-        if self._claiming:
-            self._claiming.cancel()
+        for line in self._claiming:
+            line.cancel()
 
     async def stop(self, patience: float) -> None:
         """Jobs that are still running after `patience` seconds go back to the queue."""
@@ -105,27 +109,30 @@ class Runner:
                 return await self.pool.run(turn, command) or Reply(b"")
             except OutgrownError as error:
                 memory = error.needs
-            except CrashError:
-                if (crashes := crashes + 1) == MOST_CRASHES:
+            except CrashError as error:
+                if (crashes := crashes + 1) == MOST_CRASHES or error.may_have_saved:
                     raise
             finally:
                 self.pool.leave(turn)
 
-    async def _claim_forever(self) -> None:
+    async def _claim_forever(self, **sizes: int) -> None:
         while True:
-            change, job = self.next_change(), None
-            with suppress(CoveyError):
-                job = await to_thread.run_sync(self._store.jobs.next_free)
-            if job is None or not await self._claim(job):
-                await change
+            change = self.next_change()
+            try:
+                job = await self._ask(partial(self._store.jobs.next_free, **sizes))
+                if job and await self._claim(job):
+                    continue
+            except Exception as error:
+                if not isinstance(error, CoveyError):  # /readyz tells of an outage.
+                    _log.exception("A job could not be claimed.")
+            await change
 
     async def _claim(self, job: Entry) -> bool:
         if self.cluster and len(self._running) >= self.cluster.threads:
             return False
         turn, attempt = None if self.cluster else await self.pool.turn(job["memory"]), None
         try:
-            with suppress(CoveyError):
-                attempt = await to_thread.run_sync(self._store.jobs.claim, job)
+            attempt = await self._ask(self._store.jobs.claim, job)
         finally:
             if turn and attempt is None:
                 self.pool.leave(turn)
@@ -159,7 +166,7 @@ class Runner:
                 self.pool.leave(turn)
         if settle:
             with suppress(CoveyError):  # Then its lease runs out, and it is tried again.
-                await to_thread.run_sync(settle)
+                await self._ask(settle)
         self.notify()
 
     async def _run(self, attempt: Attempt, turn: Turn | None) -> None:
@@ -174,11 +181,11 @@ class Runner:
         try:
             while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
                 with suppress(UnavailableError):
-                    job = await to_thread.run_sync(self._store.catalog.get, jobs, attempt.job_id)
+                    job = await self._ask(self._store.catalog.get, jobs, attempt.job_id)
                     if job["status"] == "cancelled" or job["attempts"] != attempt.number:
                         return
                     if time.monotonic() > renewed + LEASE_SECONDS / 4:
-                        await to_thread.run_sync(self._store.jobs.renew, attempt)
+                        await self._ask(self._store.jobs.renew, attempt)
                         renewed = time.monotonic()
             task.result()
         finally:

@@ -16,20 +16,19 @@ from service.errors import FailedError, RelayedError, out_of_memory
 from service.jobs.commands import Command
 from service.jobs.forking import PROCESSES
 from service.jobs.inside import serve_orders
-from service.jobs.messages import Channel, Message, Order, Outcome, OutgrownError
+from service.jobs.messages import SAVING, Channel, Message, Order, Outcome, OutgrownError
 from service.replies import Reply
 from service.settings import Settings
 
 
 class CrashError(FailedError):
-    def __init__(self, exit_code: int | None) -> None:
-        how = (
-            f"was ended by {signal.Signals(-exit_code).name}"
-            if exit_code and exit_code < 0
-            else "stopped"
-        )
-        detail = f"The worker process {how} on each try. SIGKILL usually means that the machine ran"
-        super().__init__("worker_crashed", f"{detail} out of memory: lower COVEY_JOB_MEMORY_BYTES.")
+    def __init__(self, exit_code: int | None, may_have_saved: bool) -> None:
+        is_signal = exit_code is not None and exit_code < 0
+        how = f"was ended by {signal.Signals(-(exit_code or 0)).name}" if is_signal else "stopped"
+        when = "as it saved, so look in /models or /datasets" if may_have_saved else "on each try"
+        remedy = "SIGKILL usually means that memory ran out: lower COVEY_JOB_MEMORY_BYTES."
+        super().__init__("worker_crashed", f"The worker process {how} {when}. {remedy}")
+        self.may_have_saved = may_have_saved
 
 
 def out_of_time(seconds: float) -> TooLargeError:
@@ -42,6 +41,7 @@ class Worker:
         self.is_express, self.ended = is_express, asyncio.Event()
         self._seconds, self._loop = settings.job_seconds, asyncio.get_running_loop()
         self._inbox: asyncio.Queue[Message] = asyncio.Queue()
+        self._is_saving = False
         near_end, self._far_end = socket.socketpair()
         self._channel = Channel(near_end)
         # Large work yields the CPU to predictions and small calls.
@@ -85,7 +85,7 @@ class Worker:
         return outcome.reply
 
     async def _converse(self, order: Order, may_grow: Callable[[int], bool]) -> Outcome:
-        work, body = order.work, None
+        work, body, self._is_saving = order.work, None, False
         if isinstance(work, Command) and work.upload:
             body = work.upload.file
             work = work._replace(upload=work.upload._replace(file=None))
@@ -94,7 +94,8 @@ class Worker:
             message, file = await self._next_message()
             if isinstance(message, Outcome):
                 return message._replace(reply=message.reply and message.reply._replace(file=file))
-            self._send(may_grow(message))
+            self._is_saving |= message == SAVING
+            self._send(message == SAVING or may_grow(message))
 
     def _send(self, message: Any, file: IO[bytes] | None = None) -> None:
         with suppress(OSError):  # The next read tells of its end.
@@ -114,4 +115,4 @@ class Worker:
         await to_thread.run_sync(self._process.join, 5)
         # Rust and C++ abort where an allocation fails.
         aborted = self._process.exitcode == -signal.SIGABRT
-        raise out_of_memory() if aborted else CrashError(self._process.exitcode)
+        raise out_of_memory() if aborted else CrashError(self._process.exitcode, self._is_saving)

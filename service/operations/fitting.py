@@ -8,7 +8,7 @@ from core.lifecycle.inheritance import Previous
 from core.progress import stage
 from service.answers import ModelAnswer
 from service.decoding import Decoded, Upload, decode_or_cut
-from service.operations.models import facts_of, model_answer, save_model, scoped, stored_assignment
+from service.operations.models import facts_of, saved_answer, save_model, scoped, stored_assignment
 from service.operations.tables import blocks_if_large, if_large, whole
 from service.requests import FitRequest
 from service.storage import formats
@@ -83,4 +83,4 @@ def _fit_in_blocks(
             draft.put(ROWS, formats.dump_table(view.table))
             draft.put(ASSIGNMENTS, formats.dump_assignment(view.assignment))
         entry = store.list_draft(models, draft, facts_of(model), options.alias)
-    return model_answer(entry, model, [options.alias] if options.alias else [])
+    return saved_answer(store, entry, model, options.alias)

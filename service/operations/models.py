@@ -28,7 +28,13 @@ def save_model(
     entry = store.save(
         models, facts_of(model), {MODEL: partial(formats.dump_model, model), **record}, alias
     )
-    return model_answer(entry, model, [alias] if alias else [])
+    return saved_answer(store, entry, model, alias)
+
+
+def saved_answer(store: Store, entry: Entry, model: Model, alias: str | None) -> ModelAnswer:
+    """An earlier attempt of the same job may have stored the model, and then that one counts."""
+    stored = store.model(entry["id"]).model if entry.get("is_earlier") else model
+    return _answer(entry, stored, [alias] if alias else [])
 
 
 def facts_of(model: Model) -> Entry:
@@ -70,7 +76,7 @@ def scoped(
 
 def get_model(store: Store, name: str) -> ModelAnswer:
     entry, model, _ = store.model(name)
-    return model_answer(entry, model, store.catalog.aliases_of(entry["id"]))
+    return _answer(entry, model, store.catalog.aliases_of(entry["id"]))
 
 
 def list_models(store: Store, limit: int, cursor: str | None) -> Page[ModelItem]:
@@ -120,7 +126,7 @@ def _record(store: Store, entry: Entry, part: str) -> bytes:
     return store.read(models, entry, part)
 
 
-def model_answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:
+def _answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:
     return ModelAnswer(
         model_id=entry["id"], created_at=entry["created_at"], aliases=aliases, **dict(model.summary)
     )

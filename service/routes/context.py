@@ -11,7 +11,7 @@ from fastapi import Depends, Query
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from core.errors import InvalidError
+from core.errors import InvalidError, UnavailableError
 from service import logs
 from service.decoding import Upload
 from service.jobs.commands import Command, Operation
@@ -57,6 +57,8 @@ class Context:
         """Run `operation(store, *arguments)` in a worker, now or as a job."""
         command = Command.of(operation, arguments)
         try:
+            if self.ready and not self.runner.pool.is_working:
+                self.runner.require_workers()
             if _patience(request) is None and not header(request, b"idempotency-key"):
                 with suppress(OutgrownError):
                     reply = await while_caller_waits(request, self.runner.call(command))
@@ -94,9 +96,13 @@ class Context:
             try:
                 job = await while_caller_waits(request, self._awaited(job, patience))
             except ClientDisconnect:
-                if job["request_id"] == logs.request_id.get():  # A repeat only looks on.
+                if job["fingerprint"] is None:  # One who sent a key means to come back for it.
                     await to_thread.run_sync(self.store.jobs.cancel, job["id"])
                 raise
+        if patience is None and job["status"] in LIVE:
+            if job["fingerprint"] is None:
+                await to_thread.run_sync(self.store.jobs.cancel, job["id"])
+            raise UnavailableError("stopping", "Covey is stopping. Send the request again.")
         if patience == 0 or job["status"] in LIVE:
             accepted = jobs.described(job).model_dump_json().encode()
             return response_for(Reply(accepted, headers={"Location": f"/jobs/{job['id']}"}), 202)
@@ -105,9 +111,10 @@ class Context:
     async def _awaited(self, job: Entry, patience: float | None) -> Entry:
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while job["status"] in LIVE:
+                while job["status"] == "running" or (job["status"] == "queued" and not self.is_stopping):
                     change = self.runner.next_change()
-                    job = await to_thread.run_sync(jobs.find_job, self.store, job["id"], None)
+                    with suppress(UnavailableError):
+                        job = await to_thread.run_sync(jobs.find_job, self.store, job["id"], None)
                     if job["status"] in LIVE:
                         await change
         return job

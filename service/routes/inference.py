@@ -11,18 +11,16 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.types import Scope
 
-from core.budget import asking
 from core.errors import UnavailableError
 from service import VERSION, protocol
 from service.jobs.messages import OutgrownError
-from service.jobs.pool import SMALL_BYTES
 from service.operations import inference
 from service.operations.versions import model_at
-from service.replies import Reply
 from service.routes import probes
 from service.routes.bodies import json_body
 from service.routes.context import Shared, context_of, header, wants_job
 from service.routes.models import ModelName
+from service.routes.predict import if_small
 from service.routes.responses import response_for
 
 _REFUSAL = {"model": protocol.InferenceError, "description": "The cause and the remedy."}
@@ -137,17 +135,7 @@ async def _infer(request: Request) -> Response:
         if table.n_rows <= _INLINE_ROWS and stored.model.is_quick and not asked.wants_reasons:
             return response_for(respond())
         with suppress(OutgrownError):
-            return response_for(await to_thread.run_sync(_if_small, respond))
+            return response_for(await if_small(respond))
     return await context.answer(
         request, 200, inference.infer, upload, name, version, json_length, encoding
     )
-
-
-def _if_small(respond: Callable[[], Reply]) -> Reply:
-    with asking(_refuse_much):
-        return respond()
-
-
-def _refuse_much(needs: int) -> None:
-    if needs > SMALL_BYTES:
-        raise OutgrownError(needs)

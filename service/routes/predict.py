@@ -1,6 +1,8 @@
 """Predict. A few rows are placed in the serving process, and more in a worker."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -47,7 +49,9 @@ async def predict(request: Request) -> Response:
         store = context.store
         with suppress(OutgrownError):
             reply = await _inline(store, upload, accept)
-            return response_for(reply or await to_thread.run_sync(_if_small, store, upload, accept))
+            return response_for(
+                reply or await if_small(partial(predictions.predict_rows, store, upload, accept))
+            )
     return await context.answer(request, 200, predictions.predict_rows, upload, accept)
 
 
@@ -64,10 +68,12 @@ async def _inline(store: Store, upload: Upload, accept: str) -> Reply | None:
     return rows.rows_reply(predictions.predict(store, decoded, stored), accept)
 
 
-def _if_small(store: Store, upload: Upload, accept: str) -> Reply:
+async def if_small(work: Callable[[], Reply]) -> Reply:
+    """Run it on a thread here. It raises `OutgrownError` if it turns out to need a worker."""
+
     def refuse_more(needs: int) -> None:
         if needs > SMALL_BYTES:
             raise OutgrownError(needs)
 
     with asking(refuse_more):
-        return predictions.predict_rows(store, upload, accept)
+        return await to_thread.run_sync(work)

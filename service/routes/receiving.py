@@ -6,6 +6,7 @@ from typing import IO, TypeVar
 
 from anyio import to_thread
 from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message
 
 from core.errors import InvalidError, TooLargeError, UnreadableError
 from core.plain import Options, parse_options
@@ -37,7 +38,7 @@ class _Body:
         """Chunks, until they are over `enough` bytes or the body ends."""
         chunks, stop = [], self._size + enough
         while not self.is_whole and self._size <= stop:
-            message = await self._request.receive()
+            message = await (self._next_in_time() if self._size else self._request.receive())
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             chunks.append(message["body"])
@@ -45,6 +46,12 @@ class _Body:
             self._require_within(self._size)
             self.is_whole = not message.get("more_body")
         return chunks
+
+    async def _next_in_time(self) -> Message:
+        try:
+            return await asyncio.wait_for(self._request.receive(), _SILENT_SECONDS)
+        except TimeoutError:
+            raise UnreadableError("upload_stalled", "The upload stalled. Send it again.") from None
 
     def _require_within(self, size: int) -> None:
         if size > self._limit:
@@ -60,14 +67,10 @@ async def receive_body(
     if len(start) <= MOST_MESSAGE_BYTES:
         return start, None
     file, chunks = new_file(), [start]
-    try:
-        while chunks:
-            async with asyncio.timeout(_SILENT_SECONDS):
-                writing = to_thread.run_sync(file.writelines, chunks)
-                _, chunks = await asyncio.gather(writing, body.read(_WRITE_BYTES))
-        file.flush()
-    except TimeoutError:
-        raise UnreadableError("upload_stalled", "The upload stalled. Send it again.") from None
+    while chunks:
+        writing = to_thread.run_sync(file.writelines, chunks)
+        _, chunks = await asyncio.gather(writing, body.read(_WRITE_BYTES))
+    file.flush()
     return b"", file
 
 

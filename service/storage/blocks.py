@@ -75,7 +75,8 @@ def copy_blocks(
             _name("rows", numbered[0]),
             next(iter(numbered[1].checksums.items())),
         )
-        store.files.copy(folder, old_name, draft.id, name)
+        with store.unless_deleted(folder):
+            store.files.copy(folder, old_name, draft.id, name)
         return Block(numbered[1].n_rows, {name: checksum})
 
     return list(on_threads(store, copy, enumerate(blocks, first)))
@@ -112,20 +113,24 @@ class _Reader:
     store: Store
     folder: str
     options: ReadOptions
-    names: list[str] | None
+    names: list[str]
 
     def table(self, block: Block, start: int) -> Table:
-        table = formats.load_table(self._file(block, 0))
+        table = _loaded(self.store, self.folder, block)
         table.options, table.places = self.options, range(start, start + table.n_rows)
-        return table if self.names is None else aligned(table, self.names)
+        return aligned(table, self.names)
 
     def assignment(self, block: Block) -> Assignment:
-        return formats.load_assignment(self._file(block, 1))
+        return formats.load_assignment(_file(self.store, self.folder, block, 1))
 
-    def _file(self, block: Block, place: int) -> bytes:
-        return self.store.files.get(
-            {"id": self.folder, "checksums": block.checksums}, list(block.checksums)[place]
-        )
+
+def _loaded(store: Store, folder: str, block: Block) -> Table:
+    return formats.load_table(_file(store, folder, block, 0))
+
+
+def _file(store: Store, folder: str, block: Block, place: int) -> bytes:
+    with store.unless_deleted(folder):
+        return store.files.get({"id": folder, "checksums": block.checksums}, list(block.checksums)[place])
 
 
 class _Task(NamedTuple):
@@ -139,12 +144,12 @@ class StoredBlocks:
 
     def __init__(self, store: Store, folder: str, blocks: list[Block]) -> None:
         self.store, self.folder, self.blocks = store, folder, blocks
-        self._first = formats.load_table(
-            store.files.get(
-                {"id": folder, "checksums": blocks[0].checksums}, next(iter(blocks[0].checksums))
-            )
-        )
-        self._reader = _Reader(store, folder, self._first.options, list(self._first.columns))
+        reserve(2 * _MEMORY_PER_BLOCK_BYTE * store.sizing.block_bytes)
+        self._first = _loaded(store, folder, blocks[0])
+        # A key of JSON Lines can first come late, and every later block then has it.
+        widest = _loaded(store, folder, blocks[-1]) if self._first.detected.get("format") == "json" else self._first
+        self._first = aligned(self._first, list(widest.columns))
+        self._reader = _Reader(store, folder, self._first.options, list(widest.columns))
         self.labelled_into: Draft | None = None
         self.labelled: list[dict[str, str]] = []
 

@@ -12,10 +12,12 @@ import sqlalchemy as sa
 
 from core.errors import UnavailableError
 from service.errors import DiskFullError
+from service.storage.schema import REVISION
 
 Entry = dict[str, Any]
 
 _WRITE_LOCK = 0x636F766579
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 _POSTGRESQL = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,
@@ -39,6 +41,8 @@ class Database:
         self.engine = _postgresql(url) if url else _sqlite(folder / "catalog.db")
 
     def migrate(self) -> None:
+        if self._revision() == REVISION:  # Importing Alembic would take a tenth of a start.
+            return
         from alembic import command, config
 
         settings = config.Config()
@@ -47,12 +51,18 @@ class Database:
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
 
+    def _revision(self) -> str | None:
+        with self.reading() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        except _OUTAGES as error:
             cause = getattr(error, "orig", None)
             if {"SQLITE_FULL", "53100"} & {
                 getattr(cause, name, None) for name in ("sqlite_errorname", "sqlstate")

@@ -18,8 +18,8 @@ LIVE = ("queued", "running")
 RESULT = "result"
 LEASE_SECONDS = 8.0
 MOST_CRASHES = 3
-# A job that takes the whole service down leaves no word of a crash, only one more attempt.
-_MOST_ATTEMPTS = 25
+# A job that takes the whole service down leaves no word of a crash, only a lease that ends.
+_MOST_TAKEOVERS = 25
 
 
 class Attempt(NamedTuple):
@@ -54,7 +54,7 @@ class Jobs:
         with self._database.reading() as connection:
             if earlier := _admit(connection, facts, most_queued):
                 return earlier
-        start = {"status": "queued", "progress": 0, "attempts": 0, "crashes": 0, "free_at": 0}
+        start = {"status": "queued", "progress": 0, "attempts": 0, "crashes": 0, "takeovers": 0, "free_at": 0}
         try:
             with self._files.draft(new_id("i")) as draft:
                 for name, content in inputs.items():
@@ -78,22 +78,26 @@ class Jobs:
         query = sa.select(jobs.c.status, sa.func.count().label("n")).group_by(jobs.c.status)
         return {entry["status"]: entry["n"] for entry in self._database.entries(query)}
 
-    def next_free(self) -> Entry | None:
-        found = self._database.entries(jobs.select().where(_is_free()).order_by(jobs.c.id).limit(1))
+    def next_free(self, over: int = -1, up_to: int = 2**62) -> Entry | None:
+        """The oldest whose estimate of memory is in that range."""
+        wanted = jobs.select().where(_is_free(), jobs.c.memory > over, jobs.c.memory <= up_to)
+        found = self._database.entries(wanted.order_by(jobs.c.id).limit(1))
         return found[0] if found else None
 
     def claim(self, job: Entry) -> Attempt | None:
         """None if another took it first."""
         attempt = Attempt(job["id"], job["attempts"] + 1)
         unchanged = _is_free() & (jobs.c.id == job["id"]) & (jobs.c.attempts == job["attempts"])
-        if attempt.number > _MOST_ATTEMPTS:
-            detail = f"The job was cut short {_MOST_ATTEMPTS} times. Check the service's log."
+        takeovers = job["takeovers"] + (job["status"] == "running")
+        if takeovers > _MOST_TAKEOVERS:
+            detail = f"The job was cut short {_MOST_TAKEOVERS} times. Check the service's log."
             self._end(unchanged, _failure(problem(500, "job_interrupted", detail)))
             return None
         taken = self._change(
             unchanged,
             status="running",
             attempts=attempt.number,
+            takeovers=takeovers,
             started_at=job["started_at"] or now(),
             free_at=time.time() + LEASE_SECONDS,
         )

@@ -13,6 +13,8 @@ from sqlalchemy import (
     Text,
 )
 
+REVISION = "0001"
+
 metadata = MetaData()
 
 models = Table(
@@ -72,6 +74,7 @@ jobs = Table(
     Column("memory", BigInteger, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("crashes", Integer, nullable=False),
+    Column("takeovers", Integer, nullable=False),
     # When anyone may take it: at once if it is queued, and when its lease ends if it is running.
     Column("free_at", Double, nullable=False),
     Column("created_at", String(32), nullable=False),

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, Any
 
@@ -43,6 +43,7 @@ class Store:
         self.sizing = Sizing(
             min(settings.block_bytes, settings.memory_share // 32), settings.memory_share
         )
+        self.before_listing: Callable[[], None] = lambda: None
         self.attempt: Attempt | None = None
         self.spread: Spread | None = None
         """Maps over blocks on other machines."""
@@ -88,7 +89,9 @@ class Store:
     def list_draft(self, table: sa.Table, draft: Draft, facts: Entry, alias: str | None) -> Entry:
         if self.attempt and (made := self.catalog.get(jobs, self.attempt.job_id)["made"]):
             self.seen = {made}
-            return self.catalog.get(table, made)
+            return self.catalog.get(table, made) | {"is_earlier": True}
+        if self.attempt is None:
+            self.before_listing()
         entry = {"created_at": now(), **facts, **draft.entry}
         with draft.listing() as connection:
             if self.attempt:
@@ -108,10 +111,17 @@ class Store:
             rows = MOST_SAMPLED_ROWS if BLOCKS in entry["checksums"] else entry["n_rows"]
             reserve_for_table(min(rows, entry["n_rows"]), width)
         self._note(entry)
-        try:
+        with self.unless_deleted(entry["id"]):
             return self.files.get(entry, part)
+
+    @contextmanager
+    def unless_deleted(self, folder: str) -> Iterator[None]:
+        """A file that is gone because its model or dataset was deleted meanwhile is not damaged."""
+        try:
+            yield
         except DamagedError:
-            self.catalog.get(table, entry["id"])  # If it was deleted meanwhile, say that instead.
+            if folder.startswith(("m_", "d_")):
+                self.catalog.get(models if folder.startswith("m_") else datasets, folder)
             raise
 
     def erase_if_abandoned(self, folder: str) -> None:

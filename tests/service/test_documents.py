@@ -23,25 +23,27 @@ def test_the_openapi_file_is_current(api):
 def test_every_reference_resolves_and_every_call_states_the_error_shape():
     named = set(re.findall(r"#/components/schemas/([^\"]+)", json.dumps(DOCUMENT)))
     assert named <= DOCUMENT["components"]["schemas"].keys()
-    for calls in DOCUMENT["paths"].values():
+    for path, calls in DOCUMENT["paths"].items():
+        shape = "application/json" if path.startswith("/v2") else "application/problem+json"
         for call in calls.values():
-            assert list(call["responses"]["4XX"]["content"]) == ["application/problem+json"]
+            assert shape in call["responses"]["4XX"]["content"]
             assert "422" not in call["responses"]
 
 
 def test_every_example_works(api):
-    values = {"model_id": "example", "name": "live"}
+    fit = DOCUMENT["paths"]["/fit"]["post"]["requestBody"]["content"]["application/json"]["example"]
+    job = api.post("/fit?async=true", json=fit | {"alias": "live"}).json()["job_id"]
+    api.get(f"/jobs/{job}/events")
+    values = {"model_id": "example", "name": "live", "kind": "scatter", "version": 1, "job_id": job}
     for path, calls in DOCUMENT["paths"].items():
         for method, call in calls.items():
             if method == "delete":
                 continue
-            example = (
-                call.get("requestBody", {})
-                .get("content", {})
-                .get("application/json", {})
-                .get("example")
-            )
-            answer = api.request(method, path.format(**values), json=example)
+            bodies = call.get("requestBody", {}).get("content", {})
+            body = {"json": bodies.get("application/json", {}).get("example")}
+            if path == "/models/import":
+                body = {"content": api.get("/models/example/export").content}
+            answer = api.request(method, path.format(**values), **body)
             assert answer.is_success, (path, answer.text)
             if path == "/datasets" and method == "post":
                 values["dataset_id"] = answer.json()["dataset_id"]

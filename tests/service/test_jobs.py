@@ -93,7 +93,7 @@ def test_cancelling_ends_the_work_and_stores_nothing(server, client):
     assert (client.get(job).json()["status"], newest_model(client)) == ("cancelled", before)
 
 
-@pytest.mark.parametrize("headers", [[], ["idempotency-key: left"]], ids=["plain", "keyed"])
+@pytest.mark.parametrize("headers", [[], ["prefer: respond-async, wait=99"]], ids=["plain", "job"])
 def test_the_work_ends_when_its_caller_leaves(server, client, headers):
     lines = [f"POST /fit?{urlencode(ENDLESS)} HTTP/1.1", "host: localhost", *headers]
     with socket.create_connection((client.base_url.host, client.base_url.port)) as caller:
@@ -123,7 +123,9 @@ def test_small_calls_pass_large_work_and_a_full_queue_says_when_to_return(client
     assert (
         client.post("/fit", json=SMALL, headers={"idempotency-key": "passing"}).status_code == 201
     )
-    jobs += [submit(client, ENDLESS) for _ in range(2)]
+    jobs.append(submit(client, ENDLESS))
+    once(client, submit(client, {"k": 2}, CUSTOMERS.read_bytes()), "succeeded")
+    jobs.append(submit(client, ENDLESS))
     refused = client.post("/fit?async=true", content=CLOUD)
     assert (refused.status_code, refused.json()["code"]) == (429, "queue_full")
     assert int(refused.headers["retry-after"]) > 0

@@ -20,7 +20,7 @@ from service.operations.fitting import fit_model
 from service.settings import Settings
 from service.storage import formats
 from service.storage.jobs import SupersededError
-from service.storage.schema import metadata, models, unlisted
+from service.storage.schema import REVISION, metadata, models, unlisted
 from service.storage.store import Store
 from tests.support import CUSTOMERS, SHOPPERS, fitted, running_server
 
@@ -116,7 +116,11 @@ def test_a_save_that_fails_leaves_nothing(store, tmp_path):
 
 def test_the_migrations_build_the_schema(store):
     with store.database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        context = MigrationContext.configure(connection)
+        assert (compare_metadata(context, metadata), context.get_current_revision()) == (
+            [],
+            REVISION,
+        )
 
 
 def stored_parts():

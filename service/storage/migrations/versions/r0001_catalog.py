@@ -62,6 +62,7 @@ def upgrade() -> None:
         sa.Column("memory", sa.BigInteger, nullable=False),
         sa.Column("attempts", sa.Integer, nullable=False),
         sa.Column("crashes", sa.Integer, nullable=False),
+        sa.Column("takeovers", sa.Integer, nullable=False),
         sa.Column("free_at", sa.Double, nullable=False),
         sa.Column("created_at", sa.String(32), nullable=False),
         sa.Column("started_at", sa.String(32)),

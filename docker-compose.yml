@@ -90,7 +90,7 @@ services:
   s3:
     image: chrislusf/seaweedfs:4.18
     profiles: [scale]
-    command: [server, -s3, -dir=/data, -volume.max=0, -master.volumeSizeLimitMB=1024, -master.telemetry=false]
+    command: [server, -s3, -ip=s3, -ip.bind=0.0.0.0, -dir=/data, -volume.max=0, -master.volumeSizeLimitMB=1024, -master.telemetry=false]
     environment: *bucket
     healthcheck:
       # It also makes the bucket.

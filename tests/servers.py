@@ -1,6 +1,5 @@
 """Real servers for tests, each on loopback and in a folder of its own."""
 
-import json
 import os
 import secrets
 import shutil

@@ -124,7 +124,10 @@ class _Lines(Pieces):
 
     def _next_lines(self) -> bytes:
         """Whole lines, with an even number of quotes."""
-        text = self.file.read(int(min(self.size, self.rows_each * self.row_bytes))) + self.file.readline()
+        text = (
+            self.file.read(int(min(self.size, self.rows_each * self.row_bytes)))
+            + self.file.readline()
+        )
         return text + self._up_to_a_quote() if text.count(b'"') % 2 else text
 
     def _up_to_a_quote(self) -> bytes:
@@ -136,7 +139,7 @@ class _Lines(Pieces):
         return b"".join(lines)
 
     def _read(self, opening: bytes, text: bytes, options: ReadOptions) -> tuple[bytes, Table]:
-        """A stray quote, as in 5" pipe, can put the cut inside a cell. The text then gets longer."""
+        """A stray quote, as in 5" pipe, can put the cut inside a cell. Then it reads on."""
         try:
             return text, read_table(opening + text, options, ends=self._is_at_end())
         except UnreadableError as error:

@@ -8,7 +8,7 @@ from core.lifecycle.inheritance import Previous
 from core.progress import stage
 from service.answers import ModelAnswer
 from service.decoding import Decoded, Upload, decode_or_cut
-from service.operations.models import facts_of, saved_answer, save_model, scoped, stored_assignment
+from service.operations.models import facts_of, save_model, saved_answer, scoped, stored_assignment
 from service.operations.tables import blocks_if_large, if_large, whole
 from service.requests import FitRequest
 from service.storage import formats

@@ -62,8 +62,10 @@ class Guard:
         if path in PROBES:
             return _STRANGER
         caller = self._identify(headers) if self._callers else _ANYONE
+        if _OPEN.fullmatch(path):
+            return caller
         self._count(caller.name or (scope.get("client") or [""])[0])
-        if caller.may_manage or _OPEN.fullmatch(path):
+        if caller.may_manage:
             return caller
         if caller is _STRANGER:
             detail = "This call needs a valid API key. Send it as `Authorization: Bearer <key>`."

@@ -111,7 +111,9 @@ class Context:
     async def _awaited(self, job: Entry, patience: float | None) -> Entry:
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while job["status"] == "running" or (job["status"] == "queued" and not self.is_stopping):
+                while job["status"] == "running" or (
+                    job["status"] == "queued" and not self.is_stopping
+                ):
                     change = self.runner.next_change()
                     with suppress(UnavailableError):
                         job = await to_thread.run_sync(jobs.find_job, self.store, job["id"], None)

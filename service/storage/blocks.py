@@ -130,7 +130,9 @@ def _loaded(store: Store, folder: str, block: Block) -> Table:
 
 def _file(store: Store, folder: str, block: Block, place: int) -> bytes:
     with store.unless_deleted(folder):
-        return store.files.get({"id": folder, "checksums": block.checksums}, list(block.checksums)[place])
+        return store.files.get(
+            {"id": folder, "checksums": block.checksums}, list(block.checksums)[place]
+        )
 
 
 class _Task(NamedTuple):
@@ -147,7 +149,11 @@ class StoredBlocks:
         reserve(2 * _MEMORY_PER_BLOCK_BYTE * store.sizing.block_bytes)
         self._first = _loaded(store, folder, blocks[0])
         # A key of JSON Lines can first come late, and every later block then has it.
-        widest = _loaded(store, folder, blocks[-1]) if self._first.detected.get("format") == "json" else self._first
+        widest = (
+            _loaded(store, folder, blocks[-1])
+            if self._first.detected.get("format") == "json"
+            else self._first
+        )
         self._first = aligned(self._first, list(widest.columns))
         self._reader = _Reader(store, folder, self._first.options, list(widest.columns))
         self.labelled_into: Draft | None = None

@@ -17,7 +17,12 @@ from service.storage.schema import REVISION
 Entry = dict[str, Any]
 
 _WRITE_LOCK = 0x636F766579
-_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
+_OUTAGES = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
 _POSTGRESQL = {
     "connect_timeout": 3,
     "tcp_user_timeout": 10_000,

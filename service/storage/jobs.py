@@ -54,7 +54,14 @@ class Jobs:
         with self._database.reading() as connection:
             if earlier := _admit(connection, facts, most_queued):
                 return earlier
-        start = {"status": "queued", "progress": 0, "attempts": 0, "crashes": 0, "takeovers": 0, "free_at": 0}
+        start = {
+            "status": "queued",
+            "progress": 0,
+            "attempts": 0,
+            "crashes": 0,
+            "takeovers": 0,
+            "free_at": 0,
+        }
         try:
             with self._files.draft(new_id("i")) as draft:
                 for name, content in inputs.items():

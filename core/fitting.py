@@ -122,7 +122,7 @@ def _fit_in(
     )
     with stage("clustering", begun, 0.85):
         if heritage and start is None and algorithm.name in WARM_STARTED:
-            task = task._replace(start=heritage.start(task))
+            task = heritage.warmed(task, with_shapes=algorithm.name == "gmm")
         found = way.fit(algorithm, task, params)
     config = _config(options, space) | {
         "k": max(k, found.assigner.k) if algorithm.takes_k else "auto",

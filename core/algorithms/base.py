@@ -26,6 +26,8 @@ class Task(NamedTuple):
     start: Floats | None = None
     """The caller's initial centres, preprocessed."""
     k_is_given: bool = True
+    groups: Labels | None = None
+    """Each row's place among the k clusters of an earlier model, or -1."""
 
 
 class Terms(Protocol):

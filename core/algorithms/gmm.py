@@ -16,7 +16,7 @@ from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
 from core.algorithms.pacing import Settling
-from core.arrays import Floats, weights_of
+from core.arrays import Floats, Labels, weights_of
 from core.assigners.mixture import BLOCK_ROWS, Mixture
 from core.distance import FLAT
 from core.errors import InvalidError
@@ -28,6 +28,10 @@ from core.progress import stage
 
 _MOST_BLOCKS = 16
 _MOST_NUMBERS = 200_000_000
+# The log likelihood a dimension that earlier clusters may cost: that of variances a tenth larger.
+_TOLERATED = math.log(1.1) / 2
+# As a share of the mean variance within a component.
+_BLUR = 0.25
 
 
 class GmmParams(Options):
@@ -143,6 +147,37 @@ def climb(gather: Callable[[Mixture], Moments], params: GmmParams, mixture: Mixt
     return Estimate(mixture, likelihood, float(found.masses.sum()), n_iter, converged)
 
 
+def _of_groups(task: Task, groups: Labels, params: GmmParams, height: int) -> Mixture:
+    """A component with each group's own shape, which a start from its mean alone would lose."""
+    origins, parts = [], []
+    for group in range(task.k):
+        own = groups == group
+        rows, weights = task.points[own], weights_of(task.weights, own)
+        origins.append(rows.mean(axis=0, keepdims=True))
+        parts.append(moments_about(rows, weights, origins[-1], (1, height, rows.shape[1]), None))
+    masses, sums, products, _ = zip(*parts, strict=True)
+    return maximise(params, *map(np.concatenate, (origins, masses, sums, products)))
+
+
+def _loss(
+    gather: Callable[[Mixture], Moments], params: GmmParams, fresh: Mixture, other: Mixture
+) -> float:
+    """The log likelihood by which `other` falls short, once both are blurred.
+
+    Unblurred, the one wins that has more flat directions, as categories and counts make them.
+    """
+    found = [gather(fresh), gather(other)]
+    products, mass = found[0].products, found[0].masses.sum()
+    squares = np.diagonal(products, axis1=1, axis2=2) if products.shape[1] > 1 else products[:, 0]
+    lift = params.reg_covar + _BLUR * squares.sum(axis=0).mean() / mass
+    blurred = params.model_copy(update={"reg_covar": lift})
+    ahead, behind = (
+        gather(_next(blurred, mixture.means, own)).log_likelihood
+        for mixture, own in zip((fresh, other), found, strict=True)
+    )
+    return float((ahead - behind) / mass)
+
+
 def _fit(task: Task, params: GmmParams) -> Fit:
     n, columns = task.points.shape
     full = params.covariance_type in ("full", "tied")
@@ -154,18 +189,25 @@ def _fit(task: Task, params: GmmParams) -> Fit:
             "too_large", f"{detail} Lower `k`, use `pca`, or set `covariance_type` to `diag`."
         )
     tries = 1 if task.start is not None else params.n_init
+    turns = tries + (task.groups is not None)
+    shape = (task.k, columns if full else 1, columns)
+    gather = partial(moments_of, task.points, task.weights)
 
     def one_try(turn: int) -> Estimate:
         search = Search(n_init=1 if turn else "auto")
-        with stage("fitting the mixture", turn / tries, (turn + 1) / tries):
+        with stage("fitting the mixture", turn / turns, (turn + 1) / turns):
             start = fit_centres(task._replace(seed=task.seed + turn), search)[0]
-            shape = (task.k, columns if full else 1, columns)
             first = _next(
                 params, start, moments_about(task.points, task.weights, start, shape, None)
             )
-            return climb(partial(moments_of, task.points, task.weights), params, first)
+            return climb(gather, params, first)
 
     best = max(map(one_try, range(tries)), key=lambda one: one.log_likelihood)
+    if task.groups is not None:
+        with stage("fitting the mixture", tries / turns, 1):
+            carried = climb(gather, params, _of_groups(task, task.groups, params, shape[1]))
+        if _loss(gather, params, best.mixture, carried.mixture) <= _TOLERATED * columns:
+            best = carried
     found, placed = result(best, params), best.mixture.place(task.points)
     if (used := np.bincount(placed.labels, minlength=task.k) > 0).all():
         return replace(found, placed=placed)

@@ -17,7 +17,7 @@ from core.preprocessing.sources import DateSource, Findings, Inputs, NumberSourc
 from core.tables.table import Table
 
 # An outlier still speaks for a cluster, though faintly, if it is twice as near that as any other.
-_CLEAR_MARGIN, _FAINT = 0.5, 0.1
+_CLEAR_MARGIN, FAINT = 0.5, 0.1
 _MANY_OUTLIERS = 0.2
 
 
@@ -94,7 +94,7 @@ def _by_the_model(model: Model, inputs: Inputs, table: Table) -> Carried:
     findings = Findings(skip_errors=True)
     encoded = model.plan.finish(model.plan.without_gaps(table, encoded, inputs, findings))
     assignment = model.assign(encoded, findings)
-    claims, strengths = assignment.labels.copy(), np.where(assignment.outlier, _FAINT, 1.0)
+    claims, strengths = assignment.labels.copy(), np.where(assignment.outlier, FAINT, 1.0)
     doubtful = np.flatnonzero(assignment.outlier & encoded.kept)
     if len(doubtful) and model.labeller.metric != "precomputed":
         nearest = _landmarks(model.assigner).place(encoded.points[doubtful])
@@ -125,7 +125,7 @@ def _by_shared_columns(
         "traced by its other columns."
     )
     notices = [Notice(code="columns_changed", message=message)]
-    return Carried(labels, labels, _FAINT + placed.confidence, notices)
+    return Carried(labels, labels, FAINT + placed.confidence, notices)
 
 
 def _landmarks(assigner: AnyAssigner) -> NearestMember:

@@ -7,12 +7,13 @@ from scipy.spatial.distance import cdist
 
 from core.algorithms.base import Task
 from core.algorithms.centres.fitting import Search, fit_centres, representative
-from core.arrays import NOISE, Floats, Labels
+from core.algorithms.centres.lloyd import rank
+from core.arrays import NOISE, Array, Floats, Labels
 from core.distance import is_spherical
 from core.errors import InvalidError, Notice, listed
 from core.evaluation.partition import Partition
 from core.kernels.encoding import to_unit_length
-from core.lifecycle.carrying import Carried, carry
+from core.lifecycle.carrying import FAINT, Carried, carry
 from core.lifecycle.migration import Flows, member_moves, migration_of, shared_members
 from core.model import Assignment, Model
 from core.space import Space
@@ -23,6 +24,8 @@ from core.tables.table import Table
 WARM_STARTED = ("kmeans", "minibatch_kmeans", "gmm", "kmedoids", "subspace_kmeans")
 # The old arrangement is given up when its inertia is this many times that of a fresh search.
 _TOLERATED = 1.1
+# A group is new when this share of its rows are outliers to the old model.
+_NEW_GROUP = 0.9
 _TRIAL_ROWS, _TRIAL_ROWS_PER_CENTRE = 10_000, 100
 
 
@@ -36,8 +39,8 @@ class Previous(NamedTuple):
 
 class Inheritance:
     def __init__(self, previous: Previous, table: Table, space: Space) -> None:
-        self.previous, self.space = previous, space
-        found = carry(previous.model, table, space.prepared.plan) or self._by_members(table)
+        self.previous, self.table, self.space = previous, table, space
+        found = carry(previous.model, table, space.prepared.plan) or self._by_members()
         if found is None:
             detail = (
                 "The table has none of the previous model's columns "
@@ -47,21 +50,43 @@ class Inheritance:
             raise InvalidError("nothing_shared", detail)
         self.carried = found
 
-    def _by_members(self, table: Table) -> Carried | None:
+    def _members(self) -> tuple[Array, Labels] | None:
+        """The rows whose ids the earlier fit has stored, and their labels in it."""
         before, column = self.previous.assignment, self.space.selection.id_column
-        labels = np.full(table.n_rows, NOISE, np.int32)
-        if not self.previous.model.assigner.k:
-            return Carried(labels, labels, np.ones(table.n_rows))
         if before is None or column is None:
             return None
-        if (shared := shared_members(before, before._replace(ids=read_ids(table, column)))) is None:
+        shared = shared_members(before, before._replace(ids=read_ids(self.table, column)))
+        return None if shared is None else (shared[1], before.labels[shared[0]])
+
+    def _by_members(self) -> Carried | None:
+        labels = np.full(self.table.n_rows, NOISE, np.int32)
+        if not self.previous.model.assigner.k:
+            return Carried(labels, labels, np.ones(len(labels)))
+        if (members := self._members()) is None:
             return None
-        labels[shared[1]] = before.labels[shared[0]]
+        labels[members[0]] = members[1]
         message = "The table has none of the previous model's columns, so ids traced its clusters."
         strengths = (labels > NOISE).astype(np.float64)
         return Carried(labels, labels, strengths, [Notice(code="columns_changed", message=message)])
 
-    def start(self, task: Task) -> Floats | None:
+    def warmed(self, task: Task, with_shapes: bool) -> Task:
+        """The task, started from the old clusters."""
+        start = self._start(task)
+        groups = self._groups(task, start) if with_shapes and start is not None else None
+        return task._replace(start=start, groups=groups)
+
+    def _groups(self, task: Task, start: Floats) -> Labels | None:
+        """The rows' old clusters, unless k has shrunk or a new group needs a cluster."""
+        nearest, counted = rank(task.points, start)[0], self.space.counted
+        strangers = np.bincount(nearest, self.carried.strengths[counted] <= FAINT)
+        if (strangers > _NEW_GROUP * np.bincount(nearest)).any():
+            return None
+        places = _places(self.carried.labels[counted])
+        for spare in range(places.max() + 1, task.k):
+            _split_off(places, nearest, spare)
+        return places if len(np.unique(places[places > NOISE])) == task.k else None
+
+    def _start(self, task: Task) -> Floats | None:
         """The means, in the new space, of the rows that each old cluster claims."""
         from scipy.optimize import linear_sum_assignment
 
@@ -70,8 +95,7 @@ class Inheritance:
             return None
         weights = self.carried.strengths[self.space.counted]
         weights = weights * task.weights if len(task.weights) else weights
-        places = np.cumsum(np.bincount(claims[claimed]) > 0, dtype=np.int32) - np.int32(1)
-        old = Partition(task.points[claimed], places[claims[claimed]], task.metric)
+        old = Partition(task.points[claimed], _places(claims[claimed]), task.metric)
         means = old.means(weights[claimed])
         if is_spherical(task.metric):
             to_unit_length(means)
@@ -86,7 +110,17 @@ class Inheritance:
     def ids(self, labels: Labels, ranks: Labels) -> Labels:
         """For the assigner's clusters, whose `ranks` by size order the new ids."""
         matches = Flows.between(self.carried.claims, labels, self.carried.strengths).matches()
+        # Members only fill gaps: where two segments trade members, each name stays with its kind.
+        if len(matches) < min(len(ranks), self.previous.model.summary.k):
+            taken = set(matches.values())
+            moved = {new: old for new, old in self._cohorts(labels).items() if old not in taken}
+            matches = moved | matches
         return inherited_ids(matches, ranks, self.previous.model.summary.lineage)
+
+    def _cohorts(self, labels: Labels) -> dict[int, int]:
+        if (members := self._members()) is None:
+            return {}
+        return Flows.between(members[1], labels[members[0]]).majorities()
 
     def record(self, model: Model, assignment: Assignment) -> Model:
         name, earlier, members = self.previous
@@ -97,6 +131,21 @@ class Inheritance:
             facts["migration"] = facts["migration"].changed(members=moves)
         facts["warnings"] = [*model.summary.warnings, *self.carried.notices, *facts["warnings"]]
         return model.changed(summary=model.summary.changed(**facts))
+
+
+def _places(ids: Labels) -> Labels:
+    """The ids that occur, counted from 0. Noise stays."""
+    present = np.bincount(ids + 1)[1:] > 0
+    return np.append(np.cumsum(present) - 1, NOISE).astype(np.int32)[ids]
+
+
+def _split_off(places: Labels, nearest: Labels, spare: int) -> None:
+    """Gives `spare` the largest part of a cluster that lies at another centre than most of it."""
+    flows = Flows.between(places, nearest)
+    minor = flows.in_clusters & (flows.shares_of(flows.before) <= 0.5)
+    if minor.any():
+        at = np.argmax(flows.rows * minor)
+        places[(places == flows.before[at]) & (nearest == flows.after[at])] = spare
 
 
 def inherited_ids(matches: dict[int, int], ranks: Labels, lineage: Lineage) -> Labels:

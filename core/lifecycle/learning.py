@@ -20,6 +20,7 @@ from core.evaluation.internal import weighted_sum
 from core.evaluation.partition import Partition
 from core.kernels.distances import add_offsets
 from core.kernels.encoding import to_unit_length
+from core.lifecycle.stand_ins import StandIns
 
 Learner = NearestCentre | SplitTree | Mixture
 
@@ -144,14 +145,16 @@ def _with_branches(tree: SplitTree, leaves: Floats, masses: Floats, spherical: b
 def _by_em(
     old: Mixture, mass: float, task: Task, params: GmmParams, regrouped: Learnt | None
 ) -> Learnt:
-    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, keep their posteriors."""
+    """Incremental EM (Neal and Hinton 1998): the old rows, of `mass`, count by their sums."""
     heirs = regrouped.heirs if regrouped else np.arange(old.k, dtype=np.int32)
     origins = centres_of(regrouped.assigner) if regrouped else old.means
     kept = _old_moments(old, mass, params.reg_covar, heirs, origins)
+    stand_ins = None if regrouped else StandIns.of(old, mass, params.reg_covar, task.seed)
     mixture, step, gain, likelihood = None if regrouped else old, 0, np.inf, -np.inf
     while mixture is None or (step < params.max_iter and abs(gain) >= params.tol):
         *new, total = moments_about(task.points, task.weights, origins, old.factors.shape, mixture)
-        masses, sums, products = (one + other for one, other in zip(kept, new, strict=True))
+        before = stand_ins.moved(kept, mixture) if stand_ins and mixture else kept
+        masses, sums, products = (one + other for one, other in zip(before, new, strict=True))
         if mixture is not None:
             step, gain, likelihood = (
                 step + 1,

@@ -65,6 +65,12 @@ class Flows(NamedTuple):
         pairs = zip(*min_weight_full_bipartite_matching(graph, maximize=True), strict=True)
         return {int(news[new]): int(olds[old]) for old, new in pairs if new < len(news)}
 
+    def majorities(self) -> dict[int, int]:
+        """The old cluster of each new one, where each has most of the other's rows."""
+        mutual = np.minimum(self.shares_of(self.before), self.shares_of(self.after)) > 0.5
+        mutual &= self.in_clusters
+        return dict(zip(self.after[mutual].tolist(), self.before[mutual].tolist(), strict=True))
+
     def moves(self) -> list[Move]:
         shares, largest = self.shares_of(self.before), np.argsort(-self.rows, kind="stable")
         return [

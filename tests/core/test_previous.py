@@ -12,7 +12,7 @@ from core.model import Scope
 from core.options import FitOptions
 from core.progress import reporting_to
 from service.storage.formats import dump_model, load_model
-from tests.core.populations import by_group, ids_of, refitted, sample
+from tests.core.populations import CENTRES, NAMES, by_group, ids_of, refitted, sample
 from tests.support import fitted, predicted, table, warning_codes
 
 FIRST, FIRST_TRUTH = sample([160, 120, 90, 60], 0)
@@ -122,6 +122,57 @@ def test_with_no_shared_column_stored_ids_trace_the_clusters():
     assert model.summary.migration.members.same_id == 1
     with pytest.raises(InvalidError, match="none of the previous model's columns"):
         refitted(old, other, id_column="customer")
+
+
+def with_ids(data):
+    return data | {"customer": [f"C{at}" for at in range(len(data["spend"]))]}
+
+
+def test_members_who_move_off_together_take_their_id_along():
+    old, members = fitted(with_ids(FIRST), k=4, id_column="customer")
+    moved = with_ids(FIRST | {"spend": (FIRST["spend"] + 200 * (FIRST_TRUTH == 2)).tolist()})
+    assert ids_of(refitted(old, moved, id_column="customer").model) == [0, 1, 3, 4]
+    model, assignment = refitted(old, moved, members, id_column="customer")
+    assert (assignment.labels == FIRST_TRUTH).all()
+    assert model.names == old.names
+
+
+def test_a_name_stays_with_its_kind_when_two_segments_trade_members():
+    old, members = fitted(with_ids(FIRST), k=4, id_column="customer")
+    kinds = np.take([1, 0, 2, 3], FIRST_TRUTH)
+    points = np.random.default_rng(0).normal(CENTRES[kinds], 2)
+    traded = dict(zip(NAMES, points.T.tolist(), strict=True))
+    model, assignment = refitted(old, with_ids(traded), members, id_column="customer")
+    assert (assignment.labels == kinds).all()
+    assert model.summary.migration.members.same_id == pytest.approx(150 / 430)
+
+
+def with_categories(seed):
+    random = np.random.default_rng(seed)
+    data = {name: random.normal(size=600).tolist() for name in NAMES}
+    return data | {name: random.choice(list("abcd"), 600).tolist() for name in ("plan", "shop")}
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag"])
+def test_a_mixture_keeps_the_shapes_that_categories_give_it(covariance):
+    options = {"algorithm": "gmm", "k": 4, "params": {"covariance_type": covariance}}
+    for seed in range(3):
+        old = fitted(with_categories(seed), **options).model
+        migration = refitted(old, with_categories(seed + 10), **options).model.summary.migration
+        # An old component of a few stray rows may get none now, and then another must split.
+        is_stray = min(cluster.size for cluster in old.summary.clusters) < 10
+        assert migration.same_id > (0.7 if is_stray else 0.95)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_a_mixture_gives_a_new_group_a_component(width):
+    old, new = np.random.default_rng(0).normal(size=(2, 3000, width))
+    old[:1000, 0] += 30
+    new[:1000, 0] += 30
+    new[-300:, 1] += 30
+    options = {"algorithm": "gmm", "k": 3, "preprocessing": "none"}
+    labels = refitted(fitted(old, **options).model, new, **options).assignment.labels
+    assert set(labels[-300:]).isdisjoint(labels[:-300])
 
 
 def test_a_given_k_is_kept_and_a_chosen_one_follows_clear_groups(first):

@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 
 from core.algorithms.registry import ALGORITHMS
 from core.errors import InvalidError
@@ -58,6 +59,19 @@ def test_ten_updates_end_within_two_percent_of_a_refit(name, spread):
     assert model.summary.metrics["inertia"] == pytest.approx(inertia(model, points), rel=0.02)
     assert ids_of(model) == [0, 1, 2, 3, 4]
     assert sum(cluster.size for cluster in model.summary.clusters) == len(points)
+
+
+def test_an_updated_mixture_of_overlapping_groups_is_as_likely_as_a_refit():
+    points, _ = make_blobs(11_000, 6, centers=8, cluster_std=5, random_state=3)
+    options = {"algorithm": "gmm", "k": 8, "preprocessing": "none"}
+    first, *batches = np.split(points, 11)
+    model = fitted(first, **options).model
+    for batch in batches:
+        model = updated(model, batch)
+    own, refit = (
+        one.assigner.expect(points)[2].mean() for one in (model, fitted(points, **options).model)
+    )
+    assert own > refit - 0.003
 
 
 @pytest.mark.parametrize("name", ["kmeans", "bisecting_kmeans"])

@@ -1,5 +1,6 @@
 """From the lines of a file or sheet to a table: even rows, named columns, nothing empty."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -51,7 +52,7 @@ def table_from_lines(
     opening = find_opening(head, options)
     body = chain((line for line in head if line.number >= opening.body_start), lines)
     if body_width(opening) == 1:
-        body = chain(_with_empty_cells(list(body), opening, skipped))
+        body = chain(_with_empty_cells(list(body), opening, skipped, ends))
     rows, width = _even_rows(body, opening, skipped.notes), body_width(opening)
     schema = {str(place): pl.String for place in range(width)}
     chunks = [pl.DataFrame(schema=schema)]
@@ -63,9 +64,11 @@ def table_from_lines(
     return table_from_body(frame, opening, options, source, skipped, ends)
 
 
-def _with_empty_cells(body: list[Line], opening: Opening, skipped: Skipped) -> list[Line]:
+def _with_empty_cells(
+    body: list[Line], opening: Opening, skipped: Skipped, ends: bool
+) -> list[Line]:
     """In a single column, a blank line is a missing value, unless the file is double-spaced."""
-    end = body[-1].number if body else 0
+    end = math.inf if not ends else body[-1].number if body else 0
     gaps = [Line(at, [""]) for at in skipped.blank_lines if opening.body_start <= at < end]
     if len(gaps) >= len(body) - 1 > 1:
         return body

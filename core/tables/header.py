@@ -11,7 +11,7 @@ from core.tables.dates import read_date
 from core.tables.missing import AMONG_VALUES
 from core.tables.names import header_key
 from core.tables.numbers import looks_like_number
-from core.tables.table import Expecting, ReadOptions
+from core.tables.table import Continuing, Expecting, ReadOptions
 
 HEAD_ROWS = 60
 Sort = Literal["blank", "number", "date", "word"]
@@ -56,6 +56,9 @@ def find_opening(head: list[Line], options: ReadOptions) -> Opening:
     width = median_high(len(line.cells) for line in later)
     sorts = _column_sorts(sample, width)
     header = _stated_header(head, stated) if stated and stated is not True else None
+    if isinstance(options, Continuing):
+        above = [line for line in head if line.number < options.body_start and line is not header]
+        return Opening(header, above, options.body_start, width)
     if header is None:
         usual = median_high(len(line.filled) for line in later)
         full = [line for line in head if _is_full(line, usual, width)] or head

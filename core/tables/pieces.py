@@ -13,7 +13,7 @@ from core.errors import CoveyError, InvalidError, UnreadableError, listed
 from core.tables import binary, delimited
 from core.tables.reader import frame_format, is_packed, read_table
 from core.tables.records import is_json
-from core.tables.table import Cells, ReadOptions, Table, as_series, as_text
+from core.tables.table import Cells, Continuing, ReadOptions, Table, as_series, as_text
 
 _HEAD_BYTES = 1 << 18
 # What a row costs beside its cells, so that a narrow table's pieces are not endlessly long.
@@ -111,12 +111,9 @@ class _Lines(Pieces):
                 shift = max(0, lines_before - opening.count(b"\n"))
                 error.detail = _renumbered(error.detail, shift)
                 raise
-            if not lines_before and table.detected["format"] == "csv":
+            if "header" in table.detected and not isinstance(options, Continuing):
                 opening = delimited.opening_of(text, encoding, table.detected["delimiter"], options)
-                found = {name: table.detected[name] for name in ("delimiter", "header")}
-                options = options.model_copy(
-                    update=found | {"delimiter": found["delimiter"] or delimited.NO_DELIMITER}
-                )
+                options = _continuing(options, table, opening)
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
             lines_before += text.count(b"\n")
@@ -164,6 +161,16 @@ def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
     head = file.read(_HEAD_BYTES)
     file.seek(0)
     return length, head
+
+
+def _continuing(options: ReadOptions, first: Table, opening: bytes) -> Continuing:
+    stated = options.model_dump(include=set(ReadOptions.model_fields))
+    found = {
+        "delimiter": first.detected["delimiter"] or delimited.NO_DELIMITER,
+        "header": first.detected["header"],
+        "body_start": len(opening.splitlines()) + 1,
+    }
+    return Continuing(**stated | found)
 
 
 def _renumbered(detail: str, shift: int) -> str:

@@ -54,6 +54,12 @@ class Expecting(ReadOptions):
     usual_sheet: str | None
 
 
+class Continuing(ReadOptions):
+    """For a later piece of a file, where no title, units or total can stand above the rows."""
+
+    body_start: int
+
+
 DETECT = ReadOptions()
 # A plain default would be copied for every request.
 READ_FIELD: ReadOptions = Field(default_factory=lambda: DETECT)

@@ -8,7 +8,7 @@ import polars as pl
 
 from core.tables.cells import read_numbers
 from core.tables.header import sort_of
-from core.tables.table import Table
+from core.tables.table import Continuing, Table
 
 SUMMARY_LABEL = re.compile(
     r"(?i)(?:grand |overall )?(?:totale?s?|sum|summe|somme|suma|average|mean|avg)"
@@ -21,7 +21,8 @@ def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
     """Cut them from below the data, and a total from above it. Returns their text."""
     frame = table.frame()
     stop = _end_of_data(table, frame) if ends else frame.height
-    start = int(stop > 3 and _is_labelled(frame.row(0)) and _is_total(table, 0, slice(1, stop)))
+    has_top = stop > 3 and not isinstance(table.options, Continuing)
+    start = int(has_top and _is_labelled(frame.row(0)) and _is_total(table, 0, slice(1, stop)))
     table.columns = {name: cells[start:stop] for name, cells in table.columns.items()}
     table.n_rows = stop - start
     return [row_text(row) for row in frame[:start].rows() + frame[stop:].rows()]

@@ -160,14 +160,13 @@ def _shortfalls(
     found: Fit, config: dict[str, Any], metrics: dict[str, float | None], sizes: Array
 ) -> list[Notice]:
     filled = int(np.count_nonzero(sizes))
+    has_eps = config["algorithm"] != "hdbscan"
+    wider = "raise `params.eps`" if has_eps else "`params.min_cluster_size`"
     cases = [
         (
             not filled,
             "all_noise",
-            (
-                "Every row is noise. Raise `params.eps`, or lower `params.min_samples` or "
-                "`params.min_cluster_size`."
-            ),
+            f"Every row is noise. Lower `params.min_samples`, or {wider}.",
         ),
         (
             filled and metrics["silhouette"] is None,

@@ -30,7 +30,13 @@ class DbscanParams(Options):
 
 def usual_min_samples(points: Floats, metric: Metric) -> int:
     """Twice the dimensions (Sander, Ester, Kriegel and Xu 1998), from 5 to 20."""
-    return 5 if metric == "precomputed" else int(np.clip(2 * points.shape[1], 5, 20))
+    by_width = 5 if metric == "precomputed" else int(np.clip(2 * points.shape[1], 5, 20))
+    return within_few_rows(by_width, len(points))
+
+
+def within_few_rows(count: int, rows: int) -> int:
+    """A default size that still lets a quarter of a tiny table be a cluster."""
+    return min(count, max(3, rows // 4))
 
 
 def dense_groups(

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task
+from core.algorithms.dbscan import within_few_rows
 from core.algorithms.hierarchy import condensed, linkage_of
 from core.arrays import NOISE, Array, Labels
 from core.assigners.references import NearestMember, references
@@ -54,7 +55,7 @@ def _selected(parents: Labels, stabilities: Array, params: HdbscanParams) -> Lab
 
 def _fit(task: Task, params: HdbscanParams) -> Fit:
     n = len(task.points)
-    least = params.min_cluster_size or max(5, round(n**0.5), n // 100)
+    least = params.min_cluster_size or within_few_rows(max(5, round(n**0.5), n // 100), n)
     neighbours = params.min_samples or min(
         n, least, 1000 if params.min_cluster_size else _DEFAULT_NEIGHBOURS
     )

@@ -174,10 +174,9 @@ def _without_inner_rows(
     """Leave out subtotals, and the header where joined files repeat it."""
     texts = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String]
     tests = [pl.nth(at).str.contains(_SUBTOTAL) for at in texts[:2]]
-    if names and len(texts) == frame.width > 1:
-        tests.append(
-            pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names[:20]) if name)
-        )
+    named = [(at, name) for at, name in enumerate(names or []) if name]
+    if named and len(texts) == frame.width > 1:
+        tests.append(pl.all_horizontal(pl.nth(at) == name for at, name in named[:20]))
     if not tests:
         return frame
     inner = frame.select(pl.any_horizontal(tests).fill_null(False)).to_series()

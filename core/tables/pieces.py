@@ -111,8 +111,10 @@ class _Lines(Pieces):
                 shift = max(0, lines_before - opening.count(b"\n"))
                 error.detail = _renumbered(error.detail, shift)
                 raise
-            if "header" in table.detected and not isinstance(options, Continuing):
-                opening = delimited.opening_of(text, encoding, table.detected["delimiter"], options)
+            if not isinstance(options, Continuing) and table.columns:
+                if table.detected["format"] == "csv":
+                    delimiter = table.detected["delimiter"]
+                    opening = delimited.opening_of(text, encoding, delimiter, options)
                 options = _continuing(options, table, opening)
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
@@ -166,8 +168,8 @@ def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
 def _continuing(options: ReadOptions, first: Table, opening: bytes) -> Continuing:
     stated = options.model_dump(include=set(ReadOptions.model_fields))
     found = {
-        "delimiter": first.detected["delimiter"] or delimited.NO_DELIMITER,
-        "header": first.detected["header"],
+        "delimiter": first.detected.get("delimiter") or delimited.NO_DELIMITER,
+        "header": first.detected.get("header"),
         "body_start": len(opening.splitlines()) + 1,
     }
     return Continuing(**stated | found)

@@ -10,7 +10,7 @@ from core.tables.binary import NPY, read_frame, read_npy
 from core.tables.delimited import read_delimited, to_utf8
 from core.tables.records import is_json, parse_json, table_from_json
 from core.tables.sheets import read_workbook
-from core.tables.table import DETECT, ReadOptions, Table
+from core.tables.table import DETECT, Continuing, ReadOptions, Table
 
 MAX_BYTES = 1 << 30
 _GZIP = b"\x1f\x8b"
@@ -68,13 +68,15 @@ def _by_format(content: bytes, options: ReadOptions, max_bytes: int, ends: bool)
     if source := frame_format(content):
         return read_frame(content, source)
     text, encoding = to_utf8(content, options.encoding)
-    table = _read_json(text) if is_json(text) else read_delimited(text, options, ends)
+    table = _read_json(text, options) if is_json(text) else read_delimited(text, options, ends)
     table.detected["encoding"] = encoding
     return table
 
 
-def _read_json(text: bytes) -> Table:
+def _read_json(text: bytes, options: ReadOptions) -> Table:
     value = parse_json(text)
+    if isinstance(value, dict) and isinstance(options, Continuing):
+        return table_from_json([value])  # A lone line of lists is a record, not columns.
     if isinstance(value, dict) and isinstance(value.get("data"), list | dict):
         return table_from_json(value["data"], value.get("columns"))
     return table_from_json(value)

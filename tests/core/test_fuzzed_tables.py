@@ -22,3 +22,15 @@ def test_a_row_survives_wherever_the_file_is_cut(lines, odd):
     for place in range(12, 20):
         whole, cut = exercise("\n".join([*lines[:place], odd, *lines[place:]]).encode())
         assert cut.frame().rows() == whole.frame().rows()
+
+
+def test_a_lone_last_line_of_vectors_is_one_row():
+    for count in range(4, 12):
+        lines = [f'{{"vector": [{row}, 1, 2]}}' for row in range(count)]
+        whole, cut = exercise("\n".join(lines).encode())
+        assert cut.frame().rows() == whole.frame().rows()
+
+
+def test_a_header_may_begin_after_many_empty_columns():
+    whole, _ = exercise("\n".join("," * 25 + line for line in ["a,b,c", *ROWS]).encode())
+    assert (list(whole.columns), whole.n_rows) == (["a", "b", "c"], len(ROWS))

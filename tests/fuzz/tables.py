@@ -75,4 +75,5 @@ def exercise(content):
 
 
 def _layout(table):
-    return list(table.columns), table.detected
+    """How it was read, and where its rows begin."""
+    return list(table.columns), table.detected, table.frame().head(1).rows()

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from core.budget import reserve
 from core.errors import InvalidError
 from core.plain import parse_options
+from core.tables.bulk import bulk_records
 from core.tables.pieces import Pieces
 from core.tables.reader import read_table
 from core.tables.records import is_json, parse_json, table_from_json
@@ -64,16 +65,18 @@ def decode_or_cut(
     content = file.read()
     if file is not upload.file:
         file.close()
+    table = None
     if is_json(content) and not _states_encoding(given):
-        given, content = merged(given, _as_request(parse_json(content), kind)), b""
+        beside, table = bulk_records(content) or (_as_request(parse_json(content), kind), None)
+        given, content = merged(given, beside), b""
     has_file = bool(content) and not content.isspace()
-    options = _checked(parse_options(kind, given), upload, has_file)
+    options = _checked(parse_options(kind, given), upload, has_file or table is not None)
     if has_file:
         return Decoded(options, read_table(content, reading(options), upload.max_bytes)), None
-    if options.data is None:
-        return Decoded(options, None), None
-    table = table_from_json(options.data, options.columns)
-    table.options = options.read
+    if options.data is not None:
+        table = table_from_json(options.data, options.columns)
+    if table:
+        table.options = options.read
     return Decoded(options, table), None
 
 

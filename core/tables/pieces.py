@@ -123,10 +123,11 @@ class _Lines(Pieces):
 
     def _next_lines(self) -> bytes:
         """Whole lines, with an even number of quotes."""
-        text = (
-            self.file.read(int(min(self.size, self.rows_each * self.row_bytes)))
-            + self.file.readline()
-        )
+        size, start = int(min(self.size, self.rows_each * self.row_bytes)), self.file.tell()
+        # The last piece is never a short one: a total is known by the rows above it.
+        is_last = self.file.seek(0, io.SEEK_END) - start < 1.25 * size
+        self.file.seek(start)
+        text = self.file.read() if is_last else self.file.read(size) + self.file.readline()
         return text + self._up_to_a_quote() if text.count(b'"') % 2 else text
 
     def _up_to_a_quote(self) -> bytes:

@@ -7,6 +7,7 @@ from typing import IO
 
 from core.errors import TooLargeError, UnreadableError
 from core.tables.binary import NPY, read_frame, read_npy
+from core.tables.bulk import bulk_records
 from core.tables.delimited import read_delimited, to_utf8
 from core.tables.records import is_json, parse_json, table_from_json
 from core.tables.sheets import read_workbook
@@ -74,6 +75,8 @@ def _by_format(content: bytes, options: ReadOptions, max_bytes: int, ends: bool)
 
 
 def _read_json(text: bytes, options: ReadOptions) -> Table:
+    if bulk := bulk_records(text):
+        return bulk[1]
     value = parse_json(text)
     if isinstance(value, dict) and isinstance(options, Continuing):
         return table_from_json([value])  # A lone line of lists is a record, not columns.

@@ -10,9 +10,9 @@ from core.errors import InvalidError
 from core.plain import parse_options
 from core.tables.bulk import bulk_records
 from core.tables.pieces import Pieces
-from core.tables.reader import read_table
+from core.tables.reader import MAX_BYTES, read_table
 from core.tables.records import is_json, parse_json, table_from_json
-from core.tables.table import ReadOptions, Table
+from core.tables.table import ReadOptions, Table, check_limits
 from service.errors import ForbiddenError
 from service.forms import merged, split
 from service.requests import TableRequest
@@ -57,6 +57,7 @@ def decode_or_cut(
         options = _checked(parse_options(kind, given), upload, has_file=True)
         pieces = Pieces.of(file, reading(options), cutting.piece_bytes)
         if pieces and cutting.is_worth_it(pieces.rows, pieces.columns):
+            check_limits(pieces.rows, pieces.columns, max(1, upload.max_bytes // MAX_BYTES))
             return Decoded(options, None), pieces
         file.seek(0)
     if file is not upload.file:  # It may have been unpacked.

@@ -13,6 +13,7 @@ import polars as pl
 
 from core.arrays import Array, Floats, Mask
 from core.blocks.base import Blocks
+from core.budget import reserve_for_table
 from core.errors import Notice
 from core.tables.cells import sample_rows
 from core.tables.columns import SAMPLE_NUMBERS, infer
@@ -41,6 +42,7 @@ class Sample(NamedTuple):
 def draw_sample(blocks: Blocks, witnessed: bool = True) -> Sample:
     first, total = blocks.first(), sum(blocks.sizes)
     wanted = _drawn_rows(total, len(first.columns))
+    reserve_for_table(len(wanted), len(first.columns))
     parts, witnesses = [], []
     for part, seen in blocks.map(partial(_from_block, np.sort(wanted), witnessed)):
         parts.append(part)

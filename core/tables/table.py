@@ -132,13 +132,17 @@ def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str)
 
 
 def check_size(rows: int, columns: int) -> None:
-    check_width(columns)
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
-        detail = (
-            f"The table has {rows:,} rows of {columns:,} columns, and the limits are {MAX_ROWS:,}"
-        )
-        raise TooLargeError("too_many_rows", f"{detail} rows and {MAX_CELLS:,} cells. Send fewer.")
+    check_limits(rows, columns)
     reserve_for_table(rows, columns)
+
+
+def check_limits(rows: int, columns: int, times: int = 1) -> None:
+    check_width(columns)
+    most_rows, most_cells = times * MAX_ROWS, times * MAX_CELLS
+    if rows > most_rows or rows * columns > most_cells:
+        detail = f"The table has {rows:,} rows of {columns:,} columns, and the limits are"
+        detail += f" {most_rows:,} rows and {most_cells:,} cells. Send it to /datasets in parts."
+        raise TooLargeError("too_many_rows", detail)
 
 
 def check_width(columns: int) -> None:

@@ -131,7 +131,7 @@ def endless_parquet():
         (lambda: b"1," * 20_000 + b"1\n", 413, "too_many_columns"),
         (lambda: npy(np.zeros((2, 20_001), np.int8)), 413, "too_many_columns"),
         (endless_parquet, 413, "too_many_rows"),
-        (far_cell, 413, "memory_limit"),
+        (far_cell, 400, "invalid_workbook"),
         (lambda: b"[" * 100_000, 400, "invalid_json"),
     ],
     ids=["body", "gzip", "csv columns", "npy columns", "rows", "workbook", "nesting"],

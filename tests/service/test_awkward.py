@@ -96,10 +96,11 @@ def codes(answer):
 
 
 def test_calls_without_a_model_refuse_what_cannot_be_used(api):
-    calls = {"/select-k": {}, "/select-eps": {}, "/evaluate": {"labels": LABELS}}
-    assert_refused(api, calls | {"/datasets": {}}, NEVER_USABLE)
-    assert_refused(api, calls, NOT_LEARNABLE[1:])
-    assert_refused(api, calls | {"/evaluate": {"labels": [0]}}, NOT_LEARNABLE[:1])
+    assert_refused(api, {"/datasets": {}}, NEVER_USABLE)
+    for case in NEVER_USABLE + NOT_LEARNABLE:
+        labels = LABELS[: len(case[0]["data"])] if isinstance(case[0], dict) else LABELS
+        calls = {"/select-k": {}, "/select-eps": {}, "/evaluate": {"labels": labels}}
+        assert_refused(api, calls, [case])
 
 
 def test_calls_without_a_model_warn_of_what_they_mend(api):

@@ -19,7 +19,8 @@ FEW_ROWS = 64
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
-_BARE = re.compile(r"-?(?:[1-9][0-9]{0,14}(?:\.[0-9]{1,2}|\.[0-9]{4,})?|0(?:\.[0-9]+)?)")
+_BARE = re.compile(r"-?(?:[1-9][0-9]{0,14}|0)(?:\.[0-9]+)?(?:e-[0-9]{1,2})?")
+_COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]*\.[0-9]{3}")
 
 
 class Reading(NamedTuple):
@@ -88,11 +89,13 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
     texts = cells if isinstance(cells, list) else cells.to_list()
     if not all(text is None or (type(text) is str and _BARE.fullmatch(text)) for text in texts):
         return None
-    has_point = any("." in text for text in texts if text)
+    pointed = [text for text in texts if text and "." in text]
+    if pointed and all(map(_COULD_BE_GROUPED.fullmatch, pointed)):
+        return None
     return Reading(
         np.array([nan if t is None else float(t) for t in texts]),
         _NO_ROWS,
-        "." if has_point else None,
+        "." if pointed else None,
     )
 
 

@@ -114,7 +114,7 @@ class _Lines(Pieces):
             if not isinstance(options, Continuing) and table.columns:
                 if table.detected["format"] == "csv":
                     delimiter = table.detected["delimiter"]
-                    opening = delimited.opening_of(text, encoding, delimiter, options)
+                    opening = delimited.opening_of(text[: text.find(b"\n", _LONGEST_CELL) + 1] or text, encoding, delimiter, options)
                 options = _continuing(options, table, opening)
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
@@ -128,7 +128,8 @@ class _Lines(Pieces):
         is_last = self.file.seek(0, io.SEEK_END) - start < 1.25 * size
         self.file.seek(start)
         text = self.file.read() if is_last else self.file.read(size) + self.file.readline()
-        return text + self._up_to_a_quote() if text.count(b'"') % 2 else text
+        is_odd = b'"' in text and text.count(b'"') % 2
+        return text + self._up_to_a_quote() if is_odd else text
 
     def _up_to_a_quote(self) -> bytes:
         lines, stop = [], self.file.tell() + _LONGEST_CELL

@@ -10,13 +10,16 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import call
 from contextlib import contextmanager, suppress
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import sqlalchemy as sa
 
 from core.errors import CoveyError, UnavailableError, quoted
+from core.kernels.pool import run_each
 from service.errors import DamagedError
 from service.storage.artifacts import Artifacts
 from service.storage.database import Database, Entry
@@ -82,14 +85,17 @@ class Files:
 
     def put(self, folder: str, name: str, content: bytes | IO[bytes]) -> str:
         """Returns its checksum."""
-        file = io.BytesIO(content) if isinstance(content, bytes) else content
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        self.artifacts.put(folder, name, file, size)
         if isinstance(content, bytes):
-            return hashlib.sha256(content).hexdigest()
-        file.seek(0)
-        return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
+            steps: list[Callable[[], Any]] = [
+                partial(self.artifacts.put, folder, name, io.BytesIO(content), len(content)),
+                partial(hashlib.sha256, content),
+            ]
+            return str(run_each(call, steps, len(content))[1].hexdigest())
+        size = content.seek(0, os.SEEK_END)
+        content.seek(0)
+        self.artifacts.put(folder, name, content, size)
+        content.seek(0)
+        return hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256").hexdigest()
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         try:

@@ -22,6 +22,7 @@ from core.tables.table import ReadOptions, Table, as_series
 from service.errors import DamagedError
 
 FORMAT = 1
+_GROUP_ROWS = 1 << 22
 _PICKLE_PROTOCOL = 4
 _MOST_OPCODES = 40
 _VALUES = {"BININT1", "BININT2", "BININT"} | {
@@ -111,8 +112,14 @@ def _array(content: bytes, most: int) -> Array:
 
 def _parquet(frame: pl.DataFrame, about: Any) -> bytes:
     file = io.BytesIO()
+    floats = sum(cells.estimated_size() for cells in frame if cells.dtype.is_float())
     frame.write_parquet(
-        file, compression="lz4", statistics=False, metadata={"covey": orjson.dumps(about).decode()}
+        file,
+        # Measured numbers hardly shrink, and trying takes three times as long.
+        compression="uncompressed" if 2 * floats > frame.estimated_size() else "lz4",
+        row_group_size=_GROUP_ROWS,
+        statistics=False,
+        metadata={"covey": orjson.dumps(about).decode()},
     )
     return file.getvalue()
 

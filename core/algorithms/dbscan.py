@@ -24,7 +24,7 @@ class DbscanParams(Options):
         None, gt=0, lt=1e150, description="In the metric's units. By default, from the data."
     )
     min_samples: Whole | None = Field(
-        None, ge=1, le=10**9, description="5, or with no `eps`, twice the dimensions, from 5 to 20."
+        None, ge=1, le=10**9, description="5, or with no `eps`, twice the dimensions, up to 20."
     )
 
 

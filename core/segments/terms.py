@@ -63,7 +63,9 @@ class Terms:
             fresh = not any(_alike(self.words[term], self.words[other]) for other in chosen)
             if fresh and repeated[term] and inside[term] > 1.2 * outside[term]:
                 chosen.append(term)
-        return chosen[:most]
+            if len(chosen) == most:
+                break
+        return chosen
 
     def presence(self, terms: list[int]) -> Array:
         """(terms, sampled rows)"""

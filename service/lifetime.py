@@ -77,16 +77,21 @@ def _when_told_to_stop(act: Callable[[], None]) -> None:
 
 
 async def _prepare(context: Context) -> None:
+    """Until this process has loaded its own kernels, its workers place small batches too."""
+    # What exists by now lives as long as the process, so the collector need not walk it again.
+    gc.freeze()
+    gc.enable()
     try:
         if not COMPILED.exists():
             _log.info("First start: compiling the kernels for this CPU, once. It takes about 30 s.")
             await to_thread.run_sync(warm_up)
             start_forkserver()
-        await asyncio.gather(to_thread.run_sync(warm_up), context.runner.start())
+        await context.runner.start()
+        context.ready = True
+        _log.info("Ready: http://%s:%d/", context.settings.host, context.settings.port)
+        await to_thread.run_sync(warm_up)
     except Exception:
         _log.exception("The kernels could not be prepared.")
         return
-    # What exists by now lives as long as the process, so the collector need not walk it again.
     gc.freeze()
-    context.ready = True
-    _log.info("Ready: http://%s:%d/", context.settings.host, context.settings.port)
+    context.is_warm = True

@@ -1,5 +1,6 @@
 """Starting the server."""
 
+import gc
 import logging
 import math
 import os
@@ -24,6 +25,7 @@ def serve(settings: Settings) -> None:
     with ExitStack() as stack:
         if settings.workers == 1:
             start_forkserver()
+            gc.disable()  # Until the application is imported, which is then a fifth quicker.
         else:
             shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="covey-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared

@@ -114,7 +114,12 @@ class _Lines(Pieces):
             if not isinstance(options, Continuing) and table.columns:
                 if table.detected["format"] == "csv":
                     delimiter = table.detected["delimiter"]
-                    opening = delimited.opening_of(text[: text.find(b"\n", _LONGEST_CELL) + 1] or text, encoding, delimiter, options)
+                    opening = delimited.opening_of(
+                        text[: text.find(b"\n", _LONGEST_CELL) + 1] or text,
+                        encoding,
+                        delimiter,
+                        options,
+                    )
                 options = _continuing(options, table, opening)
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})

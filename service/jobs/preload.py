@@ -1,12 +1,16 @@
 """Imported by the process that workers are forked from. What it loads, they share."""
 
 import gc
+from importlib import import_module
 
-import service.jobs.inside
-import service.operations.evaluation
-import service.operations.fitting
-import service.operations.predictions  # noqa: F401
-from core.warmup import load_algorithms
-
-load_algorithms()
+gc.disable()  # All that is made here lives on, so collecting would only take time.
+for _name in (
+    "jobs.inside",
+    "operations.fitting",
+    "operations.evaluation",
+    "operations.predictions",
+):
+    import_module(f"service.{_name}")
+import_module("core.warmup").load_algorithms()
 gc.freeze()
+gc.enable()

@@ -38,7 +38,7 @@ class Context:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store, self.guard = settings, Store.of(settings), Guard(settings)
         self.runner = Runner(settings, self.store)
-        self.ready = self.is_stopping = False
+        self.ready = self.is_warm = self.is_stopping = False
 
     async def upload(self, request: Request) -> Upload:
         limit, query = self.settings.max_body_bytes, _query(request)

@@ -122,7 +122,7 @@ async def _infer(request: Request) -> Response:
     store, upload = context.store, await context.upload(request)
     json_length, encoding = header(request, _JSON_LENGTH), header(request, b"content-encoding")
     if (
-        context.ready
+        context.is_warm
         and 0 < len(upload.body) <= _THREAD_BYTES
         and not (encoding or wants_job(request))
     ):

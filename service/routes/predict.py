@@ -45,7 +45,7 @@ async def predict(request: Request) -> Response:
     context = await context_of(request)
     upload, accept = await context.upload(request), header(request, b"accept")
     is_light = upload.size <= _THREAD_BYTES and not is_packed(upload.body)
-    if is_light and context.ready and not wants_job(request):
+    if is_light and context.is_warm and not wants_job(request):
         store = context.store
         with suppress(OutgrownError):
             reply = await _inline(store, upload, accept)

@@ -11,9 +11,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from operator import call
-from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
 import sqlalchemy as sa

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from operator import add
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from core.arrays import Array, Floats
 from core.errors import InvalidError, quoted
 from core.kernels.encoding import to_unit_length
 from core.kernels.ngrams import BUCKETS, hash_ngrams
-from core.kernels.pool import run_blocks
+from core.kernels.pool import run_blocks, run_each
 from core.plain import Plain, StoredInts, StoredSingles, require
 from core.preprocessing.embeddings import Embedding
 from core.preprocessing.options import Gram, TextOptions
@@ -23,7 +24,8 @@ from core.tables.cells import sample_rows
 
 _BETWEEN_WORDS = re.compile(r"[\W_]+")
 _WORD = re.compile("[\u3040-\u9fff]|[^\\W_\u3040-\u9fff]+")
-_FITTED_TEXTS = 20_000
+_FITTED_TEXTS = 8000
+_SVD_BLOCKS, _SVD_STEPS, _SPARE_AXES = 4, 3, 10
 _BLOCK_TEXTS = 1024
 
 
@@ -130,10 +132,33 @@ def _frequencies(found: Array, bounds: Array, places: Array, width: int) -> spar
 
 
 def _main_axes(weighted: sparse.csr_array, dimensions: int) -> Array:
-    # scikit-learn takes a second to import, and most tables have no text.
-    from sklearn.preprocessing import normalize
-    from sklearn.utils.extmath import randomized_svd
+    """A randomised SVD of the unit rows (Halko, Martinsson and Tropp 2011), a block to a thread."""
+    lengths = np.sqrt((weighted * weighted).sum(axis=1))
+    rows = sparse.csr_array(weighted / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
+    blocks = [rows[at::_SVD_BLOCKS] for at in range(min(_SVD_BLOCKS, rows.shape[0]))]
+    rank = min(dimensions + _SPARE_AXES, *rows.shape)
 
-    rank = min(dimensions, *weighted.shape)
-    _, strengths, axes = randomized_svd(normalize(weighted.tocsr()), rank, n_iter=3, random_state=0)
-    return np.asarray(axes[strengths > 1e-4 * strengths[0]].T)
+    def summed(part: Callable[[sparse.csr_array], Array]) -> Array:
+        return reduce(add, run_each(part, blocks, rows.nnz * rank))
+
+    def scatter(block: sparse.csr_array) -> Array:
+        placed = (block @ basis).astype(np.float64)
+        return np.asarray(placed.T @ placed)
+
+    def spread(block: sparse.csr_array) -> Array:
+        return np.asarray(block.T @ (block @ basis))
+
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), np.float32)
+    for _ in range(_SVD_STEPS):
+        basis = _orthonormal(summed(spread))
+    strengths, turns = np.linalg.eigh(summed(scatter))
+    strongest = turns[:, strengths > 1e-8 * strengths[-1]][:, ::-1][:, :dimensions]
+    return np.asarray(basis @ strongest.astype(np.float32))
+
+
+def _orthonormal(vectors: Array) -> Array:
+    """Without the directions that are only rounding."""
+    wide = vectors.astype(np.float64)
+    sizes, turns = np.linalg.eigh(wide.T @ wide)
+    kept = sizes > 1e-12 * sizes[-1]
+    return np.asarray(vectors @ (turns[:, kept] / np.sqrt(sizes[kept])).astype(np.float32))

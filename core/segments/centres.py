@@ -17,7 +17,7 @@ from core.segments.wording import as_flag, shown
 from core.tables.columns import Column
 from core.tables.dates import as_iso
 
-_RANKED_ROWS, _READ_TEXTS, _ROWS_EACH = 2000, 10_000, 30
+_RANKED_ROWS, _READ_TEXTS, _ROWS_EACH = 2000, 4000, 30
 _CENTRE_TERMS, _NAME_TERMS = 5, 3
 
 

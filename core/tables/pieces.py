@@ -20,12 +20,13 @@ _HEAD_BYTES = 1 << 18
 _ROW_BYTES = 32
 _LONGEST_CELL = 1 << 20
 _RECORD_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*\}\s*\n\s*\{")
+_SEPARATORS = (b",", b";", b"\t", b"|")
 _LINE_NUMBER = re.compile(r"(?<=[Ll]ine )\d+")
 
 
 @dataclass
 class Pieces:
-    """`rows` is an estimate for text. Each piece has about `size` bytes of cells."""
+    """For text, `rows` and `columns` are estimates. Each piece has about `size` bytes of cells."""
 
     file: IO[bytes]
     options: ReadOptions
@@ -54,12 +55,10 @@ class Pieces:
             return _Array(file, options, size, *shape) if shape else None
         if source := frame_format(head):
             return _Frame(file, options, size, *binary.frame_shape(file, source), source)
-        lines = _Lines(file, options, _HEAD_BYTES, 0, 1)
-        first, used = next(lines.with_lengths(), (None, 0))
-        if first is None or not first.n_rows:
-            return None
-        rows = math.ceil(first.n_rows * length / used)
-        return _Lines(file, options, size, rows, len(first.columns), used / first.n_rows)
+        lines = head.count(b"\n")
+        columns = 1 + max(map(head.count, _SEPARATORS)) // lines
+        row_bytes = len(head) / lines
+        return _Lines(file, options, size, math.ceil(length / row_bytes), columns, row_bytes)
 
     @property
     def rows_each(self) -> int:
@@ -94,12 +93,9 @@ class _Frame(Pieces):
 
 @dataclass
 class _Lines(Pieces):
-    row_bytes: float = math.inf
+    row_bytes: float
 
     def _tables(self) -> Iterator[Table]:
-        return (table for table, _ in self.with_lengths())
-
-    def with_lengths(self) -> Iterator[tuple[Table, int]]:
         """A later piece is read under the first one's opening lines, and by what that showed."""
         options, opening, lines_before = self.options, b"", 0
         self.file.seek(0)
@@ -124,7 +120,7 @@ class _Lines(Pieces):
             if encoding != "ascii":
                 options = options.model_copy(update={"encoding": encoding})
             lines_before += text.count(b"\n")
-            yield table, len(text)
+            yield table
 
     def _next_lines(self) -> bytes:
         """Whole lines, with an even number of quotes."""

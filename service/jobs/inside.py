@@ -1,5 +1,6 @@
 """The life of a worker process."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -26,6 +27,8 @@ from service.settings import Settings
 from service.storage.jobs import Attempt
 from service.storage.store import Store
 
+# glibc keeps what a job has freed unless it is told not to.
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", int)
 # Threads' stacks and a kernel's first compilation count against the cap too.
 _SLACK_BYTES = 1 << 28
 
@@ -49,6 +52,9 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
         channel.send(Outcome())
         while True:
             _serve_one(channel, store, memory)
+            if niceness:
+                gc.collect()
+                _trim(0)
 
 
 def _end_with_parent() -> None:

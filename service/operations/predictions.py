@@ -22,6 +22,7 @@ from service.operations.tables import stored_blocks, table_for
 from service.replies import Reply
 from service.requests import PredictRequest
 from service.rows import RowLists, rows_reply
+from service.storage.blocks import on_threads
 from service.storage.schema import datasets, models
 from service.storage.store import BLOCKS, Store, StoredModel
 
@@ -34,7 +35,7 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     place = partial(_placed_piece, stored, options)
     parts: Iterable[tuple[RowLists, Labels]] | None = None
     if pieces:
-        parts = map(place, _paced(pieces))
+        parts = on_threads(store, place, _paced(pieces))
     elif (
         options.dataset_id
         and BLOCKS in (entry := store.catalog.get(datasets, options.dataset_id))["checksums"]

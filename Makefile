@@ -15,7 +15,7 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 bench: .venv/installed-peers .venv/mlserver/bin/mlserver .venv/constrained/installed
 	MLSERVER=.venv/mlserver/bin/mlserver CONSTRAINED_PYTHON=.venv/constrained/bin/python \
@@ -37,6 +37,7 @@ $(BIN)/uv:
 .venv/installed: requirements/base.txt pyproject.toml | $(BIN)/uv
 	@echo "Installing Covey into .venv"
 	$(INSTALL) -r requirements/base.txt -e .
+	$(BIN)/python -m compileall -q core service client
 	@touch $@
 
 .venv/installed-%: requirements/%.txt .venv/installed

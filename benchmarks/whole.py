@@ -83,6 +83,7 @@ class Case(NamedTuple):
 
 _STORED = ("evaluate", "profile", "assignments")
 CASES = [
+    Case("fit", 200, "x 3", options={"k": 4}),
     *(Case("fit", rows, "x 16") for rows in (200, 20_000, 10**6)),
     Case("fit", 10**6, "x 16", "Parquet"),
     Case("fit", 20_000, "x 16", "JSON"),

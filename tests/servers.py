@@ -136,7 +136,9 @@ def running_dask(variables, folder, *flags, workers=2):
 
     dask, port = Path(sys.executable).with_name("dask"), free_port()
     address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
-    popen = {"env": os.environ | variables | {"COVEY_DATA_DIR": str(folder)}, "cwd": folder}
+    # By default Dask calls on a dead worker for 30 seconds.
+    impatient = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "4s"}
+    popen = {"env": os.environ | variables | impatient, "cwd": folder}
     schedule = [dask, "scheduler", "--port", port, "--dashboard-address", "127.0.0.1:0", *local]
     work = [dask, "worker", address, "--nthreads", 1, "--no-nanny", *local, *flags]
     work += ["--dashboard-address", "127.0.0.1:0"]

@@ -31,7 +31,7 @@ from distributed import Client, wait
 with Client(sys.argv[1]):
     began = time.perf_counter()
     points = dd.read_parquet(sys.argv[2]).to_dask_array(lengths=True).persist()
-    model = KMeans(int(sys.argv[3]), random_state=0).fit(points)
+    model = KMeans(int(sys.argv[3]), max_iter=10, random_state=0).fit(points)
     wait(model.labels_.persist())
     print(json.dumps([time.perf_counter() - began, float(model.inertia_)]))
 """
@@ -129,18 +129,17 @@ def _row(where: str, millions: int, seconds: float, megabytes: int, inertia: flo
 
 
 def against_dask_ml() -> Iterator[Row]:
-    """Both read the same 5M x 16 rows from Parquet files, and label them all."""
+    """Both label the same 2.5M x 16 rows. At its default of 300 steps, dask-ml takes minutes."""
     import polars as pl
 
     with tempfile.TemporaryDirectory() as folder, _dask() as (address, workers):
         (files := Path(folder, "rows")).mkdir()
-        for number in range(2):
-            for at, rows in enumerate(np.array_split(_part(number), 10)):
-                pl.DataFrame(rows).write_parquet(files / f"{number}{at}.parquet", compression="lz4")
+        for at, rows in enumerate(np.array_split(_part(0), 10)):
+            pl.DataFrame(rows).write_parquet(files / f"{at}.parquet", compression="lz4")
         with covey_server(
             **_SETTINGS, COVEY_DATA_DIR=f"{folder}/data", COVEY_DASK_SCHEDULER=address
         ) as covey:
-            dataset = covey.post("/datasets", json={"parts": _parts(covey, 2)}).json()["dataset_id"]
+            dataset = covey.post("/datasets", json={"parts": _parts(covey, 1)}).json()["dataset_id"]
             ours = min(_fit(covey, dataset, workers, preprocessing="none") for _ in range(2))
         command = [sys.executable, "-c", _DASK_ML, address, str(files), str(_K)]
         seconds, inertia = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))

@@ -33,7 +33,10 @@ with Client(sys.argv[1]):
     points = dd.read_parquet(sys.argv[2]).to_dask_array(lengths=True).persist()
     model = KMeans(int(sys.argv[3]), max_iter=10, random_state=0).fit(points)
     wait(model.labels_.persist())
-    print(json.dumps([time.perf_counter() - began, float(model.inertia_)]))
+    seconds = time.perf_counter() - began
+    # Its own `inertia_` can be a sum of distances that are not squared.
+    inertia = (model.transform(points).min(axis=1) ** 2).sum().compute()
+    print(json.dumps([seconds, float(inertia)]))
 """
 
 

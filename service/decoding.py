@@ -45,6 +45,14 @@ def decode(
     return decode_or_cut(upload, kind, reading, None)[0]
 
 
+def decode_json(upload: Upload, kind: type[Request]) -> Decoded[Request]:
+    """`decode`, for a small JSON body with no query."""
+    return _with_data(
+        _checked(parse_options(kind, _as_request(parse_json(upload.body), kind)), upload, False),
+        None,
+    )
+
+
 def decode_or_cut(
     upload: Upload,
     kind: type[Request],
@@ -74,11 +82,15 @@ def decode_or_cut(
     options = _checked(parse_options(kind, given), upload, has_file or table is not None)
     if has_file:
         return Decoded(options, read_table(content, reading(options), upload.max_bytes)), None
+    return _with_data(options, table), None
+
+
+def _with_data(options: Request, table: Table | None) -> Decoded[Request]:
     if options.data is not None:
         table = table_from_json(options.data, options.columns)
     if table:
         table.options = options.read
-    return Decoded(options, table), None
+    return Decoded(options, table)
 
 
 def _checked(options: Request, upload: Upload, has_file: bool) -> Request:

@@ -8,7 +8,6 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from cachetools import LRUCache
 from starlette.requests import Request
 from starlette.types import Scope
 
@@ -18,6 +17,7 @@ from service.settings import Settings
 
 PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 _OPEN = re.compile(r"/|/docs|/openapi\.json|/favicon\.ico|/static(-offline-docs)?/.*")
+_MOST_CALLERS = 10_000
 _FOR_PREDICTING = re.compile(r"/predict|/v2(/.*)?|/jobs(/.*)?")
 
 
@@ -50,7 +50,7 @@ class Guard:
         self._hosts = {_name_in(host) for host in settings.allowed_hosts}
         self._is_own_host = lru_cache(256)(self._is_own)
         self._rate = settings.rate_limit
-        self._due: LRUCache[str, list[float]] = LRUCache(10_000)
+        self._due: dict[str, float] = {}
 
     def admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller:
         host, path = headers.get(b"host", b"localhost").decode("latin-1"), scope["path"]
@@ -106,13 +106,15 @@ class Guard:
 
     def _count(self, caller: str) -> None:
         """Each request puts its caller further ahead of the clock, by a second at the most."""
-        due, now = self._due.get(caller) or self._due.setdefault(caller, [0.0]), time.monotonic()
-        if due[0] - now > max(0.0, 1 - 1 / self._rate):
+        due, now = self._due.get(caller, 0.0), time.monotonic()
+        if due - now > max(0.0, 1 - 1 / self._rate):
             detail = f"This caller is over the limit of {self._rate:g} requests a second."
             raise BusyError(
                 "rate_limited", f"{detail} Send rows in batches, or raise COVEY_RATE_LIMIT."
             )
-        due[0] = max(due[0], now) + 1 / self._rate
+        if not due and len(self._due) > _MOST_CALLERS:
+            self._due = {name: own for name, own in self._due.items() if own > now}
+        self._due[caller] = max(due, now) + 1 / self._rate
 
 
 def _name_in(host: str) -> str:

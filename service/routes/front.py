@@ -32,6 +32,7 @@ class Front:
         if scope["type"] != "http":
             return await self._api(scope, receive, send)
         started, status, headers = time.perf_counter(), 0, dict(scope["headers"])
+        scope["header_values"] = headers
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _GIVEN_ID.fullmatch(request_id):
             request_id = f"{self._prefix}-{next(self._numbers):x}".encode()

@@ -12,7 +12,7 @@ from core.tables.reader import is_packed
 from core.tables.records import is_json
 from service import rows
 from service.answers import Predictions
-from service.decoding import Upload, decode
+from service.decoding import Upload, decode, decode_json
 from service.jobs.messages import OutgrownError
 from service.jobs.pool import SMALL_BYTES
 from service.operations import predictions
@@ -58,7 +58,7 @@ async def predict(request: Request) -> Response:
 async def _inline(store: Store, upload: Upload, accept: str) -> Reply | None:
     if len(upload.body) > _INLINE_BYTES or not is_json(upload.body):
         return None
-    options, table = decoded = decode(upload, PredictRequest)
+    options, table = decoded = (decode if upload.query else decode_json)(upload, PredictRequest)
     if table is None or table.n_rows > _INLINE_ROWS:
         return None
     name = options.model_id

@@ -22,10 +22,8 @@ _SILENT_SECONDS = 120
 
 
 def header(request: Request, name: bytes) -> str:
-    for key, value in request.scope["headers"]:
-        if key == name:
-            return str(value.decode("latin-1"))
-    return ""
+    value: bytes = request.scope["header_values"].get(name, b"")
+    return value.decode("latin-1")
 
 
 class _Body:

@@ -4,10 +4,21 @@ import os
 
 from starlette.responses import Response, StreamingResponse
 
-from service.replies import Reply
+from service.replies import JSON, Reply
+
+
+class _Json(Response):
+    """Starlette's own way to two headers takes a twentieth of a one-row prediction."""
+
+    def __init__(self, content: bytes, status: int) -> None:
+        self.body, self.status_code, self.background = content, status, None
+        length = b"%d" % len(content)
+        self.raw_headers = [(b"content-length", length), (b"content-type", b"application/json")]
 
 
 def response_for(reply: Reply, status: int = 200) -> Response:
+    if reply.file is None and reply.media_type == JSON and not reply.headers:
+        return _Json(reply.content, status)
     if reply.file is None:
         return Response(reply.content, status, reply.headers, reply.media_type)
     headers = {**reply.headers, "Content-Length": str(reply.file.seek(0, os.SEEK_END))}

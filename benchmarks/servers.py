@@ -63,6 +63,7 @@ def covey_server(**variables: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as data:
         variables = {"COVEY_DATA_DIR": data} | variables
         with server([covey, "serve", "--port", port], port, "/readyz", **variables) as client:
+            time.sleep(2)  # Its other workers are still starting.
             yield client
 
 

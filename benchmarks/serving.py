@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,6 @@ joblib.dump(make_pipeline(StandardScaler(), KMeans(5)).fit(numpy.load(sys.argv[1
 
 def requests_a_second(client: httpx.Client, path: str, body: dict[str, Any]) -> float:
     client.post(path, json=body).raise_for_status()
-    time.sleep(2)  # A server that has just started is still loading.
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(body)}]==]\n')
         script.write('wrk.headers["Content-Type"] = "application/json"\n')

@@ -29,6 +29,8 @@ from service.storage.store import Store
 
 # glibc keeps what a job has freed unless it is told not to.
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", int)
+# Giving back less than this would only slow the next job.
+_SPARE_BYTES = 1 << 27
 # Threads' stacks and a kernel's first compilation count against the cap too.
 _SLACK_BYTES = 1 << 28
 
@@ -47,14 +49,16 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     tempfile.tempdir = str(store.folder)  # Rows stay on the disk that was chosen for them.
     warm_up()
     gc.freeze()
-    channel = Channel(end)
+    channel, itself = Channel(end), psutil.Process()
+    tidied = itself.memory_info().rss
     with suppress(EOFError, ConnectionError):
         channel.send(Outcome())
         while True:
             _serve_one(channel, store, memory)
-            if niceness:
+            if itself.memory_info().rss > tidied + _SPARE_BYTES:
                 gc.collect()
                 _trim(0)
+                tidied = min(itself.memory_info().rss, tidied + _SPARE_BYTES // 4)
 
 
 def _end_with_parent() -> None:

@@ -142,10 +142,8 @@ def _mixtures() -> Iterator[Row]:
 def _linkages() -> Iterator[Row]:
     points = _rows(15_000, 8, 5, 4)
     for method in ("ward", "average", "complete", "single"):
-        ours, job = (
-            _covey("agglomerative", points, 5, linkage=method),
-            f"`agglomerative`, {method}, {shape(points)}",
-        )
+        ours = _covey("agglomerative", points, 5, linkage=method)
+        job = f"`agglomerative`, {method}, {shape(points)}"
         peer = _peer(
             partial(cluster.AgglomerativeClustering(5, linkage=method).fit_predict, points)
         )
@@ -180,10 +178,8 @@ def _densities() -> Iterator[Row]:
     points, model = _rows(30_000, 8, 5, 2), fast_hdbscan.HDBSCAN(min_cluster_size=50, min_samples=9)
     model.fit(points[:2000])
     # fast_hdbscan does not count a row among its own neighbours.
-    ours, peer = (
-        _covey("hdbscan", points, min_cluster_size=50, min_samples=10),
-        _peer(partial(model.fit_predict, points)),
-    )
+    ours = _covey("hdbscan", points, min_cluster_size=50, min_samples=10)
+    peer = _peer(partial(model.fit_predict, points))
     yield _row(
         f"`hdbscan`, {shape(points)}", ours, "fast_hdbscan", peer, _agreement(ours, peer.result)
     )

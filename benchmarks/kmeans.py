@@ -69,10 +69,8 @@ def against_restarts() -> Iterator[Row]:
             file = io.BytesIO()
             np.save(file, points)
             post = partial(client.post, f"/fit?k={k}&store_rows=false", content=file.getvalue())
-            ours, call = (
-                timed(partial(_covey, points, k)),
-                timed(lambda post=post: post().raise_for_status()),
-            )
+            ours = timed(partial(_covey, points, k))
+            call = timed(lambda post=post: post().raise_for_status())
             peer = timed(partial(_estimator, IntelKMeans, points, k, n_init=10), peer=True)
             yield {
                 "data": f"{name} {shape(points)}, k={k}",

@@ -41,10 +41,8 @@ with Client(sys.argv[1]):
 
 
 def _part(number: int) -> np.ndarray:
-    centres, random = (
-        np.random.default_rng(0).uniform(-10, 10, (_K, 16)),
-        np.random.default_rng(number + 1),
-    )
+    centres = np.random.default_rng(0).uniform(-10, 10, (_K, 16))
+    random = np.random.default_rng(number + 1)
     return centres[random.integers(_K, size=_PART_ROWS)] + 4 * random.standard_normal(
         (_PART_ROWS, 16), np.float32
     )

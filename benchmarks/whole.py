@@ -161,10 +161,8 @@ def _measured(client: Server, case: Case, is_covey: bool) -> tuple[float, int]:
 def whole_calls(cases: list[Case] = CASES) -> Iterator[Row]:
     with covey_server() as covey, plain_server() as plain:
         for case in cases:
-            (ours, our_peak), (theirs, their_peak) = (
-                _measured(covey, case, True),
-                _measured(plain, case, False),
-            )
+            (ours, our_peak) = _measured(covey, case, True)
+            (theirs, their_peak) = _measured(plain, case, False)
             yield {
                 "call": case.title,
                 "Covey": duration(ours),

@@ -131,10 +131,8 @@ def _scores(
         return metrics, {}
     if found.sizes is not None:  # A sample can lack a small cluster.
         labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
-    points, weights = (
-        among(space.prepared.encoded.points, members, space.metric),
-        weights_of(space.selection.weights, members),
-    )
+    points = among(space.prepared.encoded.points, members, space.metric)
+    weights = weights_of(space.selection.weights, members)
     if lengths_are_to_means(found.assigner, found.metrics):
         metrics["inertia"] = weighted_sum(
             squared_for_inertia(placed.lengths[members], space.metric), weights
@@ -211,10 +209,8 @@ class _Terms(NamedTuple):
     ids: Labels
 
     def records(self, rows: Array) -> list[dict[str, Any]]:
-        selection, indices = (
-            self.space.selection,
-            np.arange(self.table.n_rows)[self.space.counted][rows],
-        )
+        selection = self.space.selection
+        indices = np.arange(self.table.n_rows)[self.space.counted][rows]
         used = [] if self.space.metric == "precomputed" else selection.used
         ids = None if selection.id_column is None else read_ids(self.table, selection.id_column)
         return [

@@ -139,10 +139,8 @@ def _chosen_k(
     space: Space, params: Options, seed: int, heritage: Inheritance | None
 ) -> tuple[int, list[Notice]]:
     """Where the rows show no clear number of groups, the previous k is as good as any."""
-    choice, before = (
-        recommend_k(space, params, seed),
-        heritage and heritage.previous.model.summary.k,
-    )
+    choice = recommend_k(space, params, seed)
+    before = heritage and heritage.previous.model.summary.k
     if not before or before in (1, choice.k) or choice.structure == "strong":
         return choice.k, choice.notices
     if distinct_rows(space.points, before) < before:

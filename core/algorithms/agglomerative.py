@@ -153,11 +153,9 @@ def _dendrogram(linkage: Floats, ids: Labels, weights: Floats, k: int) -> dict[s
     count = min(n, max(k, _DENDROGRAM_LEAVES))
     leaves, nodes = cut(linkage, count)
     numbers, clusters = np.zeros(2 * n - 1, np.intp), np.zeros(count, np.intp)
-    numbers[nodes], numbers[2 * n - count :], clusters[leaves] = (
-        np.arange(count),
-        np.arange(count, 2 * count - 1),
-        ids,
-    )
+    numbers[nodes] = np.arange(count)
+    numbers[2 * n - count :] = np.arange(count, 2 * count - 1)
+    clusters[leaves] = ids
     sizes, merges = np.bincount(leaves, or_none(weights)).round().astype(int).tolist(), []
     for one, other, height, _ in linkage[n - count :].tolist():
         pair = sorted([int(numbers[int(one)]), int(numbers[int(other)])])

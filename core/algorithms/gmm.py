@@ -139,11 +139,9 @@ def climb(gather: Callable[[Mixture], Moments], params: GmmParams, mixture: Mixt
         if converged or n_iter == params.max_iter:
             break
         pace.step(gain := abs(likelihood - previous), params.tol)
-        mixture, previous, converged = (
-            _next(params, mixture.means, found),
-            likelihood,
-            gain < params.tol,
-        )
+        mixture = _next(params, mixture.means, found)
+        previous = likelihood
+        converged = gain < params.tol
     return Estimate(mixture, likelihood, float(found.masses.sum()), n_iter, converged)
 
 
@@ -227,10 +225,8 @@ def result(best: Estimate, params: GmmParams) -> Fit:
         "diag": k * columns,
         "spherical": k,
     }
-    free, total = (
-        spreads[params.covariance_type] + k * (columns + 1) - 1,
-        best.log_likelihood * mass,
-    )
+    free = spreads[params.covariance_type] + k * (columns + 1) - 1
+    total = best.log_likelihood * mass
     metrics = {
         "log_likelihood": best.log_likelihood,
         "bic": free * np.log(mass) - 2 * total,

@@ -48,10 +48,8 @@ def _start(task: Task, rows: Rows, params: MiniBatchParams, random: np.random.Ge
 
 
 def _fit(task: Task, params: MiniBatchParams) -> Fit:
-    rows, random = (
-        Rows(task.points, task.weights, is_spherical(task.metric)),
-        np.random.default_rng(task.seed),
-    )
+    rows = Rows(task.points, task.weights, is_spherical(task.metric))
+    random = np.random.default_rng(task.seed)
     centres, seen = _start(task, rows, params, random), np.zeros(task.k)
     per_pass = -(-len(task.points) // params.batch_size)
     idle, steps, least_gain, pace = 0, 0, np.inf, Settling(params.max_iter * per_pass)

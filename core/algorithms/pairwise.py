@@ -28,28 +28,20 @@ class _Clusters:
     ) -> None:
         self.k, self.form, self.complete = int(labels.max()) + 1, FORMS[metric], complete
         order, bounds = group_rows(labels, self.k)
-        self.masses, self.members = (
-            np.bincount(labels, masses).astype(np.float64),
-            order[bounds[:-1]],
-        )
-        points, shares, sizes = (
-            points[order],
-            (masses / self.masses[labels])[order],
-            np.diff(bounds),
-        )
+        self.masses = np.bincount(labels, masses).astype(np.float64)
+        self.members = order[bounds[:-1]]
+        points = points[order]
+        shares = (masses / self.masses[labels])[order]
+        sizes = np.diff(bounds)
         # Sixteen clusters share as many tiles as the largest has rows. Repeats get the share 0.
         depths = np.maximum.reduceat(sizes, np.arange(0, self.k, WIDTH))
-        layer_bounds, groups = (
-            np.r_[0, np.cumsum(depths)],
-            np.repeat(np.arange(len(depths)), depths),
-        )
+        layer_bounds = np.r_[0, np.cumsum(depths)]
+        groups = np.repeat(np.arange(len(depths)), depths)
         layers = (np.arange(len(groups)) - layer_bounds[groups])[:, None]
         owners = np.minimum(groups[:, None] * WIDTH + np.arange(WIDTH), self.k - 1)
         rows = bounds[owners] + np.minimum(layers, sizes[owners] - 1)
-        tiles, tile_shares = (
-            chains.as_tiles(points[rows.ravel()]),
-            shares[rows] * (layers < sizes[owners]),
-        )
+        tiles = chains.as_tiles(points[rows.ravel()])
+        tile_shares = shares[rows] * (layers < sizes[owners])
         self.rows, self.layer_bounds = (points, shares, bounds, tiles, tile_shares), layer_bounds
 
     def distances(self, clusters: Array, out: Floats, up_to: int) -> Floats:
@@ -61,10 +53,8 @@ class _Clusters:
         # Ties go to the nearest in number, so that rows on a grid still form mutual pairs.
         def one_block(start: int, stop: int) -> tuple[Array, Floats]:
             apart = self.distances(clusters[start:stop], np.empty((stop - start, self.k)), self.k)
-            rows, partners = (
-                np.arange(stop - start),
-                np.minimum(clusters[start:stop] ^ 1, self.k - 1),
-            )
+            rows = np.arange(stop - start)
+            partners = np.minimum(clusters[start:stop] ^ 1, self.k - 1)
             found = apart.argmin(axis=1)
             found = np.where(apart[rows, partners] == apart[rows, found], partners, found)
             return found, apart[rows, found]
@@ -114,10 +104,8 @@ def merges_by_rounds(points: Floats, masses: Floats, metric: Metric, complete: b
         rows, lengths = index.nearest(points[clusters.members], index.grouped(labels), singles)
         paired = labels[rows][labels[rows]] == singles
         if paired.mean() > 0.1:
-            nearest, heights = (
-                labels[rows].astype(np.intp),
-                in_own_units(lengths, metric) / _UNITS.get(metric, 1.0),
-            )
+            nearest = labels[rows].astype(np.intp)
+            heights = in_own_units(lengths, metric) / _UNITS.get(metric, 1.0)
     while clusters.k > matrix_rows:
         own, stale = np.arange(clusters.k), np.flatnonzero(nearest < 0)
         if len(stale):

@@ -106,10 +106,8 @@ def _from_dense_stretches(
 
 def _fit(task: Task, params: SubspaceParams) -> Fit:
     origin, random = task.points.mean(axis=0), np.random.default_rng(task.seed)
-    points, weights = (
-        task.points - origin,
-        task.weights if len(task.weights) else np.ones(len(task.points)),
-    )
+    points = task.points - origin
+    weights = task.weights if len(task.weights) else np.ones(len(task.points))
     gamma = params.gamma * max(float(points.var(axis=0).mean()), 1e-300)
     few = uniform_sample(
         Rows(points, weights), max(_START_ROWS, _START_ROWS_PER_CENTRE * task.k), random

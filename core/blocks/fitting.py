@@ -84,10 +84,8 @@ class _OverBlocks(InMemory):
         return self._space
 
     def fit(self, algorithm: AnyAlgorithm, task: Task, params: Options) -> Fit:
-        encoder, counted = (
-            Encoder(self._space.prepared.plan, self._weight_column),
-            self._space.counted,
-        )
+        encoder = Encoder(self._space.prepared.plan, self._weight_column)
+        counted = self._space.counted
         if algorithm.name in SPLIT:
             weights = self._sample.stands_for[counted] * ones_unless(task.weights, len(task.points))
             task = task._replace(weights=weights)

@@ -101,10 +101,8 @@ class _Placer(NamedTuple):
         places = np.where(
             encoded.kept, np.append(model.labeller.places, k)[placed.labels], k
         ).astype(np.int32)
-        members, columns = (
-            Members(_without_noise(places, k), weights, k),
-            typed_columns(model.summary.columns, part),
-        )
+        members = Members(_without_noise(places, k), weights, k)
+        columns = typed_columns(model.summary.columns, part)
         tallies = members.tallies(_tallied(model, columns), self.like) if k else ()
         lengths, offsets = placed.lengths, np.zeros((k, encoded.points.shape[1]))
         if self.means is not None and k:

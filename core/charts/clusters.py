@@ -100,10 +100,8 @@ def silhouette(subject: Subject) -> Spec:
     for at, place in enumerate(places.tolist()):
         if (group := subject.groups[place]).id not in drawn - {NOISE}:
             continue
-        height, steps = (
-            max(300 * group.size / weights.sum(), 14),
-            np.linspace(0, 1, _OUTLINE_POINTS),
-        )
+        height = max(300 * group.size / weights.sum(), 14)
+        steps = np.linspace(0, 1, _OUTLINE_POINTS)
         outline = np.quantile(scores[own == at], 1 - steps).round(4).tolist()
         for step, score in zip(steps.tolist(), outline, strict=True):
             outlines.append(subject.tag(group.id) | {"y": top + step * height, "score": score})

@@ -28,10 +28,8 @@ def _of_rows(subject: Subject, tree: Spec) -> Spec:
     y = quantity("height", "Height of the merge")
     ends = {"x": x, "x2": {"field": "along_end"}, "y": y, "y2": {"field": "height_end"}}
     inner = [link | subject.tag(link["cluster"]) for link in links if link["cluster"] != NOISE]
-    colour, rule = (
-        subject.colour(True, subject.model.summary.clusters),
-        {"type": "rule", "aria": False},
-    )
+    colour = subject.colour(True, subject.model.summary.clusters)
+    rule = {"type": "rule", "aria": False}
     layers = [
         layer(
             [link for link in links if link["cluster"] == NOISE], rule | {"color": MUTED}, **ends

@@ -110,10 +110,8 @@ def _with_stability(
 ) -> Evaluation:
     config = FitOptions.model_validate(model.summary.config)
     algorithm, params = resolve(config)
-    points, weights = (
-        among(clustered.points, rows, clustered.metric),
-        weights_of(clustered.weights, rows),
-    )
+    points = among(clustered.points, rows, clustered.metric)
+    weights = weights_of(clustered.weights, rows)
     if len(rows) < 2:
         raise InvalidError("too_few_rows", "Stability needs at least 2 rows. Send more.")
     task = Task(

@@ -28,10 +28,8 @@ def valleys(points: Floats, solution: Solution, homes: Array | None = None) -> F
     ):
         return np.zeros(1)
     centres = np.array([points[labels == cluster].mean(axis=0) for cluster in range(k)])
-    apart, to_centres = (
-        cdist(centres, centres, "sqeuclidean"),
-        cdist(centres, points, "sqeuclidean"),
-    )
+    apart = cdist(centres, centres, "sqeuclidean")
+    to_centres = cdist(centres, points, "sqeuclidean")
     np.fill_diagonal(apart, np.inf)
     if homes is not None:
         apart[homes[:, None] != homes] = np.inf

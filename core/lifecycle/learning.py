@@ -156,11 +156,9 @@ def _by_em(
         before = stand_ins.moved(kept, mixture) if stand_ins and mixture else kept
         masses, sums, products = (one + other for one, other in zip(before, new, strict=True))
         if mixture is not None:
-            step, gain, likelihood = (
-                step + 1,
-                total / new[0].sum() - likelihood,
-                total / new[0].sum(),
-            )
+            step = step + 1
+            gain = total / new[0].sum() - likelihood
+            likelihood = total / new[0].sum()
         mixture = maximise(params, origins, masses + _NONE, sums, products)
     return Learnt(mixture, heirs, step, abs(gain) < params.tol)
 

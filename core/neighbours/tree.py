@@ -78,11 +78,9 @@ class TreeIndex:
     ) -> Mask:
         """Whether the rows within `eps` of each query, or of each row, weigh `enough`."""
         order, points = self._arranged(queries)
-        found, weights, radius = (
-            np.empty(len(order), np.bool_),
-            weights_of(weights, self.order),
-            self._radius(eps),
-        )
+        found = np.empty(len(order), np.bool_)
+        weights = weights_of(weights, self.order)
+        radius = self._radius(eps)
         self._search(
             lambda b: trees.mark_dense(
                 self.tree, weights, points[b], radius, float(enough), found[b]
@@ -127,10 +125,8 @@ class TreeIndex:
     def components(self, core: Mask, eps: float) -> Labels:
         """A number for each core row, shared by those that steps of `eps` connect."""
         core, radius = core[self.order], self._radius(eps)
-        parents, marks = (
-            np.arange(len(core), dtype=np.int32),
-            np.full(len(self.tree.axes), trees.MIXED, np.int32),
-        )
+        parents = np.arange(len(core), dtype=np.int32)
+        marks = np.full(len(self.tree.axes), trees.MIXED, np.int32)
 
         def join(pair: tuple[int, int]) -> None:
             components.join_cores(self.tree, core, radius, parents, marks, *pair)

@@ -177,10 +177,8 @@ class _Fitter:
         work = 64 * self.table.n_rows * len(self.numbers)
         logged = self._named_logs()
         lanes = run_each(lambda group: self._filled_and_logged(group, logged), self.numbers, work)
-        outside, outliers = (
-            np.zeros(len(lanes[0].values) if lanes else 0, np.bool_),
-            self.steps.outliers,
-        )
+        outside = np.zeros(len(lanes[0].values) if lanes else 0, np.bool_)
+        outliers = self.steps.outliers
         if self.automatic and self.steps.scale != "none":
             self._clip_automatically(lanes)
         elif outliers and outliers.method != "dbscan":

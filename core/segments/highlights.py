@@ -59,15 +59,11 @@ def _remarks(own: Stats, overall: Stats) -> Iterator[tuple[float, str]]:
         strength, narrow = abs(own.difference), 0.0
         if isinstance(middle, float) and (usual_width := _width(overall)):
             shift = 1.35 * abs(middle - float(usual_middle or 0)) / usual_width
-            strength, narrow = (
-                min(3 * shift, max(strength, shift / 2)),
-                1 - _width(own) / usual_width,
-            )
+            strength = min(3 * shift, max(strength, shift / 2))
+            narrow = 1 - _width(own) / usual_width
         if abs(own.difference) < _NOTABLE and narrow > 0.55 and (own.count or 0) >= 10:
-            strength, text = (
-                0.6 * narrow,
-                f"middle half {_middle_half(own)}, against {_middle_half(overall)} overall",
-            )
+            strength = 0.6 * narrow
+            text = f"middle half {_middle_half(own)}, against {_middle_half(overall)} overall"
         yield strength, text
 
 

@@ -54,11 +54,9 @@ class _Members:
     def __init__(self, assigner: DenseGroups | NearestMember | Subdivided) -> None:
         held = assigner.groups if isinstance(assigner, Subdivided) else assigner
         self.rows, self.given = np.flatnonzero(held.labels > NOISE), held.metric == "precomputed"
-        self.points, self.labels, self.k = (
-            held.points[self.rows],
-            held.labels[self.rows],
-            assigner.k,
-        )
+        self.points = held.points[self.rows]
+        self.labels = held.labels[self.rows]
+        self.k = assigner.k
         if isinstance(assigner, Subdivided):
             self.labels = assigner.place(self.points).labels
         whole = len(self.rows) == len(held.labels)

@@ -71,10 +71,8 @@ def copy_blocks(
     """Their rows alone. A local copy is a link, and one in S3 is made there."""
 
     def copy(numbered: tuple[int, Block]) -> Block:
-        name, (old_name, checksum) = (
-            _name("rows", numbered[0]),
-            next(iter(numbered[1].checksums.items())),
-        )
+        name = _name("rows", numbered[0])
+        (old_name, checksum) = next(iter(numbered[1].checksums.items()))
         with store.unless_deleted(folder):
             store.files.copy(folder, old_name, draft.id, name)
         return Block(numbered[1].n_rows, {name: checksum})

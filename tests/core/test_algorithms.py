@@ -115,10 +115,8 @@ def test_all_noise_is_a_model_too():
 def test_hdbscan_equals_scikit_learn_where_no_edges_tie(method):
     points, _ = groups([300, 200, 100, 50], spread=2.5)
     params = {"min_cluster_size": 15, "min_samples": 2, "cluster_selection_method": method}
-    peer, found = (
-        HDBSCAN(**params, copy=True).fit(points),
-        raw(points, "hdbscan", params).assignment,
-    )
+    peer = HDBSCAN(**params, copy=True).fit(points)
+    found = raw(points, "hdbscan", params).assignment
     assert adjusted_rand_score(peer.labels_, found.labels) == 1
     np.testing.assert_allclose(found.confidence, peer.probabilities_)
 
@@ -245,10 +243,8 @@ def test_bisecting_gives_its_tree():
 @pytest.mark.parametrize("rate", ["per_centre", 0.05])
 def test_minibatch_ends_near_the_full_fit(rate):
     points, _ = groups([20_000] * 5, 4, spread=3)
-    mini, full = (
-        raw(points, "minibatch_kmeans", {"learning_rate": rate}, k=5),
-        raw(points, "kmeans", k=5),
-    )
+    mini = raw(points, "minibatch_kmeans", {"learning_rate": rate}, k=5)
+    full = raw(points, "kmeans", k=5)
     assert mini.model.summary.metrics["inertia"] < 1.002 * full.model.summary.metrics["inertia"]
 
 

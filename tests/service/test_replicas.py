@@ -82,10 +82,8 @@ def test_another_replica_finishes_the_job_of_one_that_was_killed(postgres, s3, t
 
 
 def test_dask_gives_the_local_answer_even_if_a_worker_dies(replicas, postgres, s3, tmp_path):
-    content, variables = (
-        npy(groups([100_000] * 4, columns=4, apart=3)[0]),
-        shared_storage(postgres, s3),
-    )
+    content = npy(groups([100_000] * 4, columns=4, apart=3)[0])
+    variables = shared_storage(postgres, s3)
 
     def labels(client, model):
         answer = client.get(

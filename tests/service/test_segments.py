@@ -35,10 +35,8 @@ def test_the_profile_agrees_with_the_labelled_table(api, model):
     ]
     for cluster in profile["clusters"]:
         amounts = rows.filter(label=cluster["id"])["total_amount"]
-        stats, share = (
-            cluster["columns"]["total_amount"],
-            amounts.sum() / rows["total_amount"].sum(),
-        )
+        stats = cluster["columns"]["total_amount"]
+        share = amounts.sum() / rows["total_amount"].sum()
         assert (stats["mean"], stats["median"]) == pytest.approx((amounts.mean(), amounts.median()))
         assert stats["share_of_total"] == pytest.approx(share)
         assert f"{share:.0%} of total_amount" in cluster["summary"]

@@ -37,10 +37,8 @@ def assign(costs: Floats, prices: Floats, least: int, most: int) -> tuple[Labels
     k = len(costs)
     labels = (costs + prices[:, None]).argmin(axis=0).astype(np.int32)
     sizes = np.clip(np.bincount(labels, minlength=k), least, most)
-    flows, arcs = (
-        np.where(prices > 0, most, np.where(prices < 0, least, sizes)),
-        np.empty((k + 1, k + 1)),
-    )
+    flows = np.where(prices > 0, most, np.where(prices < 0, least, sizes))
+    arcs = np.empty((k + 1, k + 1))
     slack = 1e-13 * float(costs.max())
     rebalance(costs, labels, flows, least, most, slack, arcs)
     lengths = np.zeros(k + 1)

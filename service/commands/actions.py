@@ -103,6 +103,11 @@ def evaluate(client: Client, arguments: Namespace) -> Outcome:
     return Outcome(scored, partial(views.evaluation, scored))
 
 
+def drift(client: Client, arguments: Namespace) -> Outcome:
+    found = client.drift(arguments.model, _table(arguments.table), **arguments.options)
+    return Outcome(found, partial(views.drift, found))
+
+
 def report(client: Client, arguments: Namespace) -> Outcome:
     name = re.sub(r"[^\w.-]", "_", arguments.model)
     output = arguments.output or Path(f"{name}-report.html")
@@ -132,3 +137,18 @@ def models(client: Client, arguments: Namespace) -> Outcome:
         for item in client.list_models(arguments.limit)
     ]
     return Outcome({"items": items}, partial(views.models, items))
+
+
+def alias(client: Client, arguments: Namespace) -> Outcome:
+    name = arguments.name
+    if arguments.delete:
+        client.delete_alias(name)
+        return Outcome({"deleted": name}, partial(terminal.say, f"Deleted the alias {name}"))
+    if arguments.rollback:
+        moved = client.rollback_alias(name)
+    elif arguments.model:
+        moved = client.set_alias(name, arguments.model)
+    else:
+        moves = client.alias_history(name)
+        return Outcome({"items": moves}, partial(views.alias_history, moves))
+    return Outcome(moved, partial(terminal.say, f"{name} points at {moved.model_id}"))

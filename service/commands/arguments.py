@@ -20,8 +20,10 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
         ("predict", "place a table's rows in a model's clusters", _predict),
         ("select-k", "compare numbers of clusters", _select_k),
         ("evaluate", "score a model, or labels that were made elsewhere", _evaluate),
+        ("drift", "check whether a table is still like a model's fitted rows", _drift),
         ("report", "write a model's HTML report", _report),
         ("models", "list the models, or show or delete one", _models),
+        ("alias", "show an alias's history, or move, roll back or delete it", _alias),
     ]:
         parser = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
@@ -53,7 +55,7 @@ def _merged(old: Any, new: Any) -> Any:
 
 def _model(name: str) -> str:
     if not name.strip("."):
-        raise argparse.ArgumentTypeError("a model's name cannot be empty")
+        raise argparse.ArgumentTypeError("a name cannot be empty")
     return name
 
 
@@ -167,6 +169,12 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _add_space(parser)
 
 
+def _drift(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=_model, help=_MODEL)
+    parser.add_argument("table", help=_TABLE)
+    _add_any_option(parser)
+
+
 def _report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=_model, help=_MODEL)
     parser.add_argument("--output", "-o", type=Path, help="MODEL-report.html by default")
@@ -177,3 +185,11 @@ def _models(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=_model, nargs="?", help=_MODEL)
     parser.add_argument("--delete", action="store_true", help="delete that model and its rows")
     parser.add_argument("--limit", type=int, metavar="N", help="list only the newest N")
+
+
+def _alias(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", type=_model, help="the alias")
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument("model", type=_model, nargs="?", help=f"point it at this: {_MODEL}")
+    change.add_argument("--rollback", action="store_true", help="undo its last move")
+    change.add_argument("--delete", action="store_true", help="delete it; the model stays")

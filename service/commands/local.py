@@ -1,5 +1,6 @@
 """Stands in for a server: the client's requests go straight to the operations."""
 
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,15 +11,31 @@ from pydantic import BaseModel
 
 from core.kernels.cache import COMPILED
 from core.kernels.pool import set_thread_count
+from core.plain import Name, Options, parse_options
 from core.progress import Listener, reporting_to
 from service.commands import terminal
 from service.decoding import Upload
-from service.operations import aliases, evaluation, fitting, models, predictions, segments
+from service.operations import (
+    aliases,
+    evaluation,
+    fitting,
+    lifecycle,
+    models,
+    predictions,
+    segments,
+)
 from service.replies import Reply, as_reply
+from service.requests import Alias
 from service.settings import Settings
 from service.storage.store import Store
 
 _SPOOLED_BYTES = 8 << 20
+_ALWAYS = aliases.Condition()
+
+
+class _Move(Options):
+    alias: Alias
+    model_id: Name
 
 
 class LocalTransport(httpx.BaseTransport):
@@ -29,7 +46,8 @@ class LocalTransport(httpx.BaseTransport):
         self._max_bytes = settings.max_body_bytes
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        if request.method == "POST" and not COMPILED.exists():
+        computes = request.method == "POST" and not request.url.path.startswith("/aliases/")
+        if computes and not COMPILED.exists():
             terminal.note("First run: compiling the kernels for this CPU, once.")
         with reporting_to(self._listener), self._upload(request) as upload:
             reply = as_reply(self._operate(request, upload))
@@ -63,6 +81,19 @@ class LocalTransport(httpx.BaseTransport):
                 return evaluation.evaluate(store, upload)
             case "POST", "select-k":
                 return evaluation.advise_k(store, upload)
+            case "POST", "drift":
+                return lifecycle.drift(store, upload)
+            case "PUT", "aliases", name:
+                move = parse_options(_Move, {"alias": name, **json.loads(request.content)})
+                return aliases.point_alias(store, move.alias, move.model_id, _ALWAYS)
+            case "POST", "aliases", name, "rollback":
+                return aliases.roll_back_alias(store, name, _ALWAYS)
+            case "DELETE", "aliases", name:
+                aliases.delete_alias(store, name, _ALWAYS)
+                return Reply(b"")
+            case "GET", "aliases", name, "history":
+                cursor = int(query["cursor"]) if "cursor" in query else None
+                return aliases.alias_moves(store, name, int(query["limit"]), cursor)
             case "GET", "aliases":
                 return aliases.list_aliases(store, int(query["limit"]), query.get("cursor"))
             case "GET", "models":

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import signal
 import sys
 from argparse import Namespace
@@ -21,6 +22,7 @@ from service.errors import problem_of
 REFUSED, MISUSED, FAILED, PIPE_CLOSED = 1, 2, 3, 141
 # The client's own parameters, which an option of the same name would collide with.
 _NO_OPTIONS = frozenset({"self", "table", "model", "destination"})
+_LISTING = re.compile("`GET /(models|aliases)`")
 
 
 def run(arguments: Namespace) -> int:
@@ -49,7 +51,7 @@ def run(arguments: Namespace) -> int:
         if arguments.json:
             print(json.dumps({"code": code, "detail": detail}), file=sys.stderr)
         else:
-            terminal.error(detail.replace("`GET /models`", "`covey models`"))
+            terminal.error(_LISTING.sub("`covey models`", detail))
         return status
     return 0
 

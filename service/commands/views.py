@@ -23,6 +23,10 @@ def _score(value: float | None) -> Figure | None:
     return None if value is None else Figure(f"{value:.3f}" if abs(value) < 10 else written(value))
 
 
+def _minute(moment: str) -> str:
+    return moment[:16].replace("T", " ")
+
+
 def _warn(notices: list[answers.Notice]) -> None:
     if notices:
         say()
@@ -160,6 +164,13 @@ def evaluation(scored: answers.Evaluation) -> None:
     _warn(scored.warnings)
 
 
+def drift(found: answers.Drift) -> None:
+    say(f"{'Drift' if found.drifted else 'No drift'} in {counted(found.n_rows, 'row')}", "bold")
+    for reason in found.reasons:
+        say(reason)
+    _warn(found.warnings)
+
+
 def models(items: list[dict[str, Any]]) -> None:
     if not items:
         say("There are no models yet. Make one with `covey fit customers.csv`.")
@@ -170,8 +181,15 @@ def models(items: list[dict[str, Any]]) -> None:
             [
                 Figure(item["model_id"]),
                 *(item[name] for name in ("aliases", "algorithm", "k", "n_rows")),
-                item["created_at"][:16].replace("T", " "),
+                _minute(item["created_at"]),
             ]
             for item in items
         ),
+    )
+
+
+def alias_history(moves: list[answers.AliasVersion]) -> None:
+    table(
+        ["version", "model", "action", "at (UTC)"],
+        ([move.version, move.model_id, move.action, _minute(move.at)] for move in moves),
     )

@@ -76,6 +76,20 @@ def test_options_reach_the_call_and_a_model_can_be_deleted(covey):
     assert fitted["model_id"] not in covey("models")
 
 
+def test_drift_a_refit_and_the_way_back(covey):
+    pl.read_csv(CUSTOMERS).with_columns(pl.col("recency_days") + 60).write_csv("later.csv")
+    first = covey("fit", CUSTOMERS, "-k", 4, "--alias", "turning", "--json")["model_id"]
+    assert covey("drift", "turning", CUSTOMERS) == "No drift in 400 rows\n"
+    assert re.match(r"Drift in 400 rows.*'recency_days'", covey("drift", first, "later.csv"), re.S)
+
+    second = covey("fit", "later.csv", "--previous", "turning", "--json")["model_id"]
+    assert covey("alias", "turning", second) == f"turning points at {second}\n"
+    assert covey("alias", "turning", "--rollback", "--json")["model_id"] == first
+    assert re.findall(r"m_\w+", covey("alias", "turning")) == [first, second, first]
+    covey("alias", "turning", "--delete")
+    covey("models", first, "--delete")
+
+
 def test_the_commands_in_the_docs_run(run):
     Path("examples").symlink_to(CUSTOMERS.parent)
     lines = re.findall(r"^covey (.*)", (ROOT / "docs" / "command-line.md").read_text(), re.M)
@@ -112,6 +126,9 @@ def test_users_text_is_neither_markup_nor_control_codes(run, monkeypatch):
         (["fit", CUSTOMERS, "--data-dir", "own.csv"], 2, "own.csv"),
         (["fit", CUSTOMERS, "--set", "table=a"], 2, "no option 'table'"),
         (["fit", CUSTOMERS, "-k", 2, "-o", "a.csv", "--keep-columns", "x"], 1, "is stored, as m_"),
+        (["alias", "nobody"], 1, "`covey models` lists"),
+        (["alias", "two words", "other"], 1, "up to 64 letters"),
+        (["alias", "live", "other", "--rollback"], 2, "not allowed with"),
         (["evaluate"], 2, "Name a model"),
         (["models", "--url", "ftp://127.0.0.1"], 2, "The URL"),
     ],

@@ -52,6 +52,11 @@ export function card(title, lead, ...children) {
   return h("section.card.stack", h("header", h("h2", title), lead && h("p.muted", lead)), children);
 }
 
+/** A column's name, which may wrap between the words of `NumWebVisits` or `num_web_visits`. */
+export function wrappable(name) {
+  return name.split(/(?<=[_.])|(?<=\p{Ll})(?=\p{Lu})/u).map((word, at) => [at > 0 && h("wbr"), word]);
+}
+
 /** A table that scrolls sideways by itself, by keyboard too. */
 export function table(label, headings, rows) {
   return h("div.scroller", { tabindex: 0, role: "region", "aria-label": label },

@@ -1,6 +1,6 @@
 // A segment beside the whole table, column by column.
 
-import { firstFew, h } from "../common/dom.js";
+import { firstFew, h, wrappable } from "../common/dom.js";
 import { cell, measure, percent } from "../common/format.js";
 
 const CLEAR_GAP = 0.25;
@@ -11,7 +11,7 @@ const excess = (level) => level.share - usualShare(level);
 const gapOf = (level) => excess(level) / Math.sqrt(Math.max(usualShare(level) * (1 - usualShare(level)), 0.05));
 
 export const statsOf = (group, name) => (Object.hasOwn(group.columns, name) ? group.columns[name] : {});
-export const columnName = ({ name, used }) => [name, !used && h("small", "not used to group")];
+export const columnName = ({ name, used }) => [wrappable(name), !used && h("small", "not used to group")];
 export const spreadOf = ({ overall }) => overall.q3 - overall.q1 || overall.max - overall.min;
 
 /** The levels that are commoner in the segment than in the table, the most telling first. */

@@ -2,7 +2,7 @@
 
 import { call } from "../common/api.js";
 import { commandBox, predictCommand } from "../common/curl.js";
-import { card, field, fill, form, h, select } from "../common/dom.js";
+import { card, field, fill, form, h, select, wrappable } from "../common/dom.js";
 import { failure, later, warnings } from "../common/feedback.js";
 import { brief, measure, NUMERIC, percent } from "../common/format.js";
 import { colourOf, NOISE } from "./opened.js";
@@ -109,7 +109,7 @@ function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], rea
     reason?.columns.length > 0 && h("table.reasons",
       h("thead", h("tr", ["Column", "This row", "Its segment", hasRival && "Next best"].map((title) => title && h("th", title)))),
       h("tbody", reason.columns.map(({ column, value, center, next_center, share }) => h("tr",
-        h("th", { scope: "row" }, column, h("span.meter", { style: { "--share": share } })),
+        h("th", { scope: "row" }, wrappable(column), h("span.meter", { style: { "--share": share } })),
         [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", brief(one))))))),
     hasRival && h("p.muted", "Next best: ", opened.label(reason.next)),
     warnings(notices, true));

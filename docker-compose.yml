@@ -55,7 +55,7 @@ services:
   scheduler:
     <<: *covey
     profiles: [scale]
-    command: [venv/bin/dask, scheduler, --no-dashboard]
+    command: [dask, scheduler, --no-dashboard]
     healthcheck: {disable: true}
 
   worker:
@@ -63,7 +63,7 @@ services:
     profiles: [scale]
     deploy:
       replicas: 2
-    command: [venv/bin/dask, worker, "tcp://scheduler:8786", --nthreads=1, --memory-limit=1.5GB, --no-dashboard]
+    command: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --memory-limit=1.5GB, --no-dashboard]
     environment:
       <<: *bucket
       TMPDIR: /data

@@ -17,7 +17,7 @@ BLOCKS = re.findall(
 def test_each_recipe_prints_what_its_page_shows(api, tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").symlink_to(RECIPES.parent)
     monkeypatch.chdir(tmp_path)
-    assert sum(bool(shown) for _, shown in BLOCKS) == 5
+    assert sum(bool(shown) for _, shown in BLOCKS) == 6
     names = {}
     for code, shown in BLOCKS:
         exec(code.replace("http://localhost:8000", str(api.base_url)), names)

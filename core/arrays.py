@@ -24,6 +24,10 @@ def weights_of(weights: Floats, rows: Array | slice) -> Floats:
     return weights[rows] if len(weights) else weights
 
 
+def are_whole(values: Floats) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
 def or_none(weights: Floats) -> Floats | None:
     """Weights as numpy takes them."""
     return weights if len(weights) else None

@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 BLOCK_ROWS = 16_384
 # Arithmetic steps, about 0.2 ms of them. Less than that does not repay waking a thread.
 THREADED_WORK = 4_000_000
+# Items smaller than this are mostly Python, and threads would only queue for the interpreter.
+_THREADED_ITEM_WORK = 400_000
 
 
 class _Pool:
@@ -44,7 +46,7 @@ def run_each(task: Callable[[Item], Result], items: Sequence[Item], work: float)
     The caller takes items too and never waits for a helper that has not begun, so calls may nest.
     """
     helpers = min(_pool.threads, len(items)) - 1
-    if helpers < 1 or work < THREADED_WORK:
+    if helpers < 1 or work < max(THREADED_WORK, _THREADED_ITEM_WORK * len(items)):
         return [task(item) for item in items]
     results: dict[int, Result] = {}
     turns = itertools.count()

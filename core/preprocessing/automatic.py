@@ -16,12 +16,11 @@ _ENOUGH_ROWS = 30
 _SERIES_NAME = re.compile(r"(?i)([^\d]*?)[\W_]*\d[\d\W_]*|[xyz]")
 
 
-def log_unit(sample: Floats) -> float:
+def log_unit(ordered: Floats) -> float:
     """The unit u of `sign(x) log(1 + |x| / u)` for a long tail of amounts, or 0 for no log."""
-    if len(sample) < 20 or np.count_nonzero(sample < 0) >= 0.1 * len(sample):
+    if len(ordered) < 20 or ordered.searchsorted(0) >= 0.1 * len(ordered):
         return 0.0
-    ordered = np.sort(sample)
-    median, p95, p99 = ordered[(np.array([0.5, 0.95, 0.99]) * (len(ordered) - 1)).astype(int)]
+    median, p95, p99 = (ordered[int(share * (len(ordered) - 1))] for share in (0.5, 0.95, 0.99))
     if p99 <= 4 * median or ordered[-1] <= 0:
         return 0.0
     # A tail thins out. Values that end abruptly, or resume after a gap, are a ceiling or groups.

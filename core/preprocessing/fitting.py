@@ -229,7 +229,7 @@ class _Fitter:
             source = group.source
             sample = group.column.sample
             unit = automatic.log_unit(
-                source.as_of - sample if isinstance(source, DateSource) else sample
+                source.as_of - sample[::-1] if isinstance(source, DateSource) else sample
             )
         if unit:
             lane.log(unit)

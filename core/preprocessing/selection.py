@@ -145,11 +145,11 @@ def _wishes(table: Table, options: ColumnOptions, labels: tuple[str, ...]) -> _W
 
 def _typed(table: Table, wishes: _Wishes, interpret: bool) -> dict[str, Column]:
     def typed(name: str) -> Column:
-        table.columns[name] = table.series(name).rechunk()  # numpy can then share its memory.
         if name in wishes.types:
             return as_type(table, name, wishes.types[name])
         return infer(table, name, interpret, name in wishes.wanted)
 
+    table.compact()
     names = list(table.columns)
     columns = dict(zip(names, run_each(typed, names, 16 * table.n_rows * len(names)), strict=True))
     marks = {column.reading.convention for column in columns.values()} & {".", ","}

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import add
 from typing import Annotated, Literal
@@ -25,7 +25,7 @@ from core.tables.cells import sample_rows
 _BETWEEN_WORDS = re.compile(r"[\W_]+")
 _WORD = re.compile("[\u3040-\u9fff]|[^\\W_\u3040-\u9fff]+")
 _FITTED_TEXTS = 8000
-_SVD_BLOCKS, _SVD_STEPS, _SPARE_AXES = 4, 3, 10
+_SVD_BLOCKS, _SVD_STEPS, _SPARE_AXES = 4, 2, 10
 _BLOCK_TEXTS = 1024
 
 
@@ -134,26 +134,23 @@ def _frequencies(found: Array, bounds: Array, places: Array, width: int) -> spar
 def _main_axes(weighted: sparse.csr_array, dimensions: int) -> Array:
     """A randomised SVD of the unit rows (Halko, Martinsson and Tropp 2011), a block to a thread."""
     lengths = np.sqrt((weighted * weighted).sum(axis=1))
-    rows = sparse.csr_array(weighted / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
-    blocks = [rows[at::_SVD_BLOCKS] for at in range(min(_SVD_BLOCKS, rows.shape[0]))]
-    rank = min(dimensions + _SPARE_AXES, *rows.shape)
+    # There are fewer texts than n-grams, so the search runs among mixtures of the texts.
+    grams = sparse.csr_array((weighted / np.maximum(lengths, 1e-30)[:, None]).T, dtype=np.float32)
+    step = -(-grams.shape[0] // _SVD_BLOCKS)
+    blocks = [grams[at : at + step] for at in range(0, grams.shape[0], step)]
+    rank = min(dimensions + _SPARE_AXES, *grams.shape)
 
-    def summed(part: Callable[[sparse.csr_array], Array]) -> Array:
-        return reduce(add, run_each(part, blocks, rows.nnz * rank))
+    def spread(mixtures: Array) -> Array:
+        parts = run_each(lambda block: block.T @ (block @ mixtures), blocks, grams.nnz * rank)
+        return np.asarray(reduce(add, parts))
 
-    def scatter(block: sparse.csr_array) -> Array:
-        placed = (block @ basis).astype(np.float64)
-        return np.asarray(placed.T @ placed)
-
-    def spread(block: sparse.csr_array) -> Array:
-        return np.asarray(block.T @ (block @ basis))
-
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), np.float32)
+    following = spread(np.random.default_rng(0).standard_normal((len(lengths), rank), np.float32))
     for _ in range(_SVD_STEPS):
-        basis = _orthonormal(summed(spread))
-    strengths, turns = np.linalg.eigh(summed(scatter))
-    strongest = turns[:, strengths > 1e-8 * strengths[-1]][:, ::-1][:, :dimensions]
-    return np.asarray(basis @ strongest.astype(np.float32))
+        following = spread(basis := _orthonormal(following))
+    strengths, turns = np.linalg.eigh(basis.T.astype(np.float64) @ following)
+    strongest = np.flatnonzero(strengths > 1e-6 * strengths[-1])[::-1][:dimensions]
+    mixtures = basis @ (turns[:, strongest] / np.sqrt(strengths[strongest])).astype(np.float32)
+    return np.concatenate(run_each(lambda block: block @ mixtures, blocks, grams.nnz * rank))
 
 
 def _orthonormal(vectors: Array) -> Array:

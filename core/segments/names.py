@@ -1,11 +1,10 @@
 """A short name for each cluster: its main trait, and what tells it from others with that."""
 
 from collections import Counter, defaultdict
-from functools import cache
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Array, Floats
 from core.segments.centres import Described
 from core.segments.rfm_names import rfm_names
 from core.segments.wording import short_names
@@ -51,7 +50,6 @@ class _Namer:
     def __init__(self, described: list[Described], k: int) -> None:
         self.columns = [column for column in described if column.traits]
         self.standings = [column.standing for column in described if column.standing]
-        self._repeats = cache(self._are_one_thing)
         self.titles = short_names([column.name for column in described])
         self.strengths = np.array(
             [[trait.strength for trait in column.traits] for column in self.columns]
@@ -59,22 +57,26 @@ class _Namer:
 
     def parts(self, cluster: int) -> list[str]:
         strengths = self.strengths[:, cluster]
-        ranked = np.argsort(-strengths, kind="stable")[:_CANDIDATES].tolist()
-        fits = {at: self._fits(at, cluster) for at in ranked if strengths[at] > _NOTABLE}
-        rivals = np.arange(min(self.strengths.shape[1], _RIVALS)) != cluster
+        ranked = np.argsort(-strengths, kind="stable")[:_CANDIDATES]
+        ranked = ranked[strengths[ranked] > _NOTABLE]
+        fits, left = self._fits(ranked, cluster), dict(enumerate(ranked.tolist()))
+        rivals = np.arange(fits.shape[1]) != cluster
         parts: dict[int, str] = {}
-        while fits and len(parts) < _MOST_PARTS:
-            telling = {at: rivals @ (1 - fit) / max(rivals.sum(), 0.3) for at, fit in fits.items()}
-            best = max(fits, key=lambda at: strengths[at] * (1 + len(parts) * 1.5 * telling[at]))
+        while left and len(parts) < _MOST_PARTS:
+            telling = (1 - fits) @ rivals / max(rivals.sum(), 0.3)
+            worth = strengths[ranked] * (1 + len(parts) * 1.5 * telling)
+            place = max(left, key=worth.tolist().__getitem__)
+            best = left.pop(place)
+            if any(self._are_one_thing(best, at) for at in parts):
+                continue
             column = self.columns[best]
             text = column.traits[cluster].pattern.format(self.titles[column.name])
-            needed = rivals.max(initial=0) > _STILL_ALIKE and telling[best] > _TELLING
+            needed = rivals.max(initial=0) > _STILL_ALIKE and telling[place] > _TELLING
             long = len(", ".join([*parts.values(), text])) > (_LONGEST if needed else _LONG)
             slight = strengths[best] < _WORTH_ADDING and not needed
             if parts and (long or slight or (len(parts) == _USUAL_TRAITS and not needed)):
                 break
-            parts[best], rivals = text, rivals * fits.pop(best)
-            fits = {at: fit for at, fit in fits.items() if not self._repeats(at, best)}
+            parts[best], rivals = text, rivals * fits[place]
         # In the table's order, so that names are easy to compare.
         return [parts[at] for at in sorted(parts)]
 
@@ -83,12 +85,12 @@ class _Namer:
         first, second = self.columns[one].standing, self.columns[other].standing
         return bool(first and second and abs(first.correlation(second)) > _SAME_THING)
 
-    def _fits(self, column: int, cluster: int) -> Floats:
-        """How true the cluster's trait is of each of the first clusters, from 0 to 1."""
-        traits = self.columns[column].traits
-        same = [other.side == traits[cluster].side for other in traits[:_RIVALS]]
-        ratios = self.strengths[column, :_RIVALS] / traits[cluster].strength
-        return np.asarray(np.clip(1.3 * ratios, 0, 1) * same)
+    def _fits(self, columns: Array, cluster: int) -> Floats:
+        """How true each of the cluster's traits is of each of the first clusters, from 0 to 1."""
+        traits = (self.columns[at].traits for at in columns.tolist())
+        same = [[other.side == own[cluster].side for other in own[:_RIVALS]] for own in traits]
+        ratios = self.strengths[columns, :_RIVALS] / self.strengths[columns, cluster, None]
+        return np.asarray((1.3 * ratios).clip(0, 1) * np.reshape(same, ratios.shape))
 
     def tell_apart(self, clusters: list[int], parts: list[list[str]]) -> None:
         """Mark the two ends of the column in which clusters of one name differ most."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from core.arrays import are_whole
 from core.segments.roles import Role, role_of
 from core.segments.traits import Standing
 
@@ -54,7 +55,7 @@ def _roles(standings: list[Standing], columns: int) -> dict[Role, Standing]:
     if columns != 3 or len(found) != 2 or len(others) != 1:
         return found
     third, is_date = others[0], others[0].column.type == "date"
-    is_whole = not (third.column.sample % 1).any() and third.column.extent.least >= 0
+    is_whole = are_whole(third.column.sample) and third.column.extent.least >= 0
     if "recency" not in found:
         link = third.correlation(found["frequency"])
         days = is_whole and third.column.extent.least < 15 and link < -0.15

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, or_none, weights_of
+from core.arrays import Array, Floats, are_whole, or_none, weights_of
 from core.kernels.columns import moments
 from core.preprocessing.statistics import quantiles
 from core.segments.groups import Groups
@@ -166,6 +166,6 @@ def _stats(column: Column, found: dict[str, Any]) -> Stats:
     if column.type != "number":
         found.pop("total", None)
     if column.type == "date" and found["count"]:
-        timed = (column.sample % 1).any()
+        timed = not are_whole(column.sample)
         found |= {key: as_iso(found[key] if timed else round(found[key])) for key in _SPREAD}
     return Stats(**found)

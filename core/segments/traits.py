@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats
+from core.kernels.columns import add_ranks
 from core.segments.groups import Sample
 from core.segments.roles import role_of
 from core.tables.columns import Column
@@ -28,65 +29,60 @@ class Trait(NamedTuple):
     """Its words, with `{}` for the column's name."""
 
 
+_NO_TRAIT = Trait(0.0)
+
+
 class Standing(NamedTuple):
     """Of one column of numbers or dates."""
 
     column: Column
     ranks: Floats
     """Each cluster's mean rank, from 0 to 1."""
-    values: Floats
-    """The sampled rows' ranks, or NaN."""
+    row_ranks: Floats
+    """Of the sampled rows, about their middle. A missing value's is 0."""
 
     def correlation(self, other: "Standing") -> float:
         """Spearman's."""
-        one, two = np.nan_to_num(self.values - 0.5), np.nan_to_num(other.values - 0.5)
+        one, two = self.row_ranks, other.row_ranks
         return float(one @ two) / max(float((one @ one) * (two @ two)) ** 0.5, 1e-300)
 
     @property
     def is_time(self) -> bool:
         _, least, most, *_ = self.column.extent
-        named = bool(_YEARS.intersection(words(self.column.name)))
-        return self.column.type == "date" or (named and 1800 <= least <= most <= 2200)
+        is_year = 1800 <= least <= most <= 2200 and not _YEARS.isdisjoint(words(self.column.name))
+        return self.column.type == "date" or is_year
 
 
 def number_traits(
     column: Column, means: Floats, sample: Sample, k: int
 ) -> tuple[list[Trait], Standing]:
     values = column.values[sample.rows]
-    weights = sample.weights * ~np.isnan(values)
-    codes = np.unique(values, return_inverse=True)[1]
-    masses = np.bincount(codes, weights) / max(weights.sum(), 1e-300)
-    ranks = (masses.cumsum() - masses / 2)[codes]
-    sizes, known = (np.bincount(sample.places, w, k + 1)[:k] for w in (sample.weights, weights))
-
-    def mean_of(these: Floats) -> Floats:
-        return np.bincount(sample.places, weights * these, k + 1)[:k] / np.maximum(known, 1e-300)
-
-    standing = Standing(
-        column, np.where(known > 0, mean_of(ranks), 0.5), np.where(weights > 0, ranks, np.nan)
-    )
-    rest = np.maximum(1 - known / max(weights.sum(), 1e-300), 1e-9)
-    deltas = 2 * (standing.ranks - 0.5) / rest
-    origin = column.extent.mean
-    gaps = np.nan_to_num((means - origin) / max(column.extent.deviation, 1e-300)) / rest
-    spread = max(weights @ np.abs(ranks - 0.5) / max(weights.sum(), 1e-300), 1e-9)
-    snug = 1 - mean_of(np.abs(ranks - 0.5)) / spread
-    can_lack = column.extent.least == 0 and role_of(column.name) != "recency"
-    lacking = mean_of(1.0 * (values == 0)) * can_lack
+    order = values.argsort()[: np.count_nonzero(values == values)]
+    row_ranks, sums = np.zeros(len(values)), np.zeros((k + 1, 4))
+    distinct = add_ranks(values, order, sample.weights, sample.places, row_ranks, sums)
+    total, _, all_offsets, _ = np.maximum(sums.sum(axis=0), 1e-300).tolist()
+    spread, sizes = max(all_offsets / total, 1e-9), np.bincount(sample.places, sample.weights, k)
+    averages = sums[:k, 1:] / np.maximum(sums[:k, :1], 1e-300)
+    standing = Standing(column, averages[:, 0] + 0.5, row_ranks)
+    _, least, _, origin, deviation = column.extent
+    can_lack = least == 0 and role_of(column.name) != "recency"
     up, down = ("late", "early") if standing.is_time else ("high", "low")
-    traits = []
-    for at, (delta, gap) in enumerate(zip(deltas.tolist(), gaps.tolist(), strict=True)):
-        if known[at] <= sizes[at] / 2:
-            trait = Trait(float(known[at] < 0.1 * sizes[at]) / 2, "missing", "missing {}")
-        elif snug[at] > 0.4 and abs(standing.ranks[at] - 0.5) < _MIDDLE and abs(gap) < 0.6:
-            trait = Trait(0.85 * snug[at] * (len(masses) > 4), "mid", "mid {}")
-        elif gap * np.sign(delta) > _LEAST_GAP:
-            word = up if delta > 0 else "no" if lacking[at] >= _NEARLY_ALL else down
-            trait = Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, f"{word} {{}}")
-        else:
-            trait = Trait(0.0)
-        traits.append(trait)
-    return traits, standing
+
+    def trait(size: float, known: float, mean: float, average: list[float]) -> Trait:
+        if known <= size / 2:
+            return Trait((known < 0.1 * size) / 2, "missing", "missing {}")
+        (rank, offset, zeros), rest = average, max(1 - known / total, 1e-9)
+        delta, snug = 2 * rank / rest, 1 - offset / spread
+        gap = (mean - origin) / max(deviation, 1e-300) / rest
+        if snug > 0.4 and abs(rank) < _MIDDLE and abs(gap) < 0.6:
+            return Trait(0.85 * snug * (distinct > 4), "mid", "mid {}")
+        if not (delta and (gap if delta > 0 else -gap) > _LEAST_GAP):
+            return _NO_TRAIT
+        word = up if delta > 0 else "no" if can_lack and zeros >= _NEARLY_ALL else down
+        return Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, f"{word} {{}}")
+
+    lists = (part.tolist() for part in (sizes, sums[:k, 0], means, averages))
+    return list(map(trait, *lists)), standing
 
 
 def level_trait(level: object, share: float, share_elsewhere: float) -> Trait:

@@ -1,14 +1,19 @@
 """Many JSON records of one flat shape, read by polars without a Python object for each value."""
 
 import re
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
+from core.kernels.pool import run_each
+from core.plain import require
 from core.tables.table import Table, as_series, table_of
 
-_FEWEST_BYTES, _LOOKED_AT = 1 << 18, 100
+_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 20
 _START = re.compile(rb'\s*\[\s*(?=\{)|\s*\{(?s:.){0,4096}?"data"\s*:\s*\[\s*(?=\{)')
 _END, _BETWEEN = re.compile(rb"\}\s*\]"), re.compile(rb"\}\s*,\s*\{")
 
@@ -17,53 +22,68 @@ def bulk_records(content: bytes) -> tuple[dict[str, Any], Table] | None:
     """What lies beside `data`, and the table. None for anything that could read otherwise."""
     if len(content) < _FEWEST_BYTES:
         return None
-    if table := content.startswith(b"{") and b"\n{" in content[:_FEWEST_BYTES] and _lines(content):
+    is_lines = content.startswith(b"{") and b"\n{" in content[:_FEWEST_BYTES]
+    if is_lines and (table := _records(content, 0, len(content), b"\n", bytes)):
         return {}, table
-    start = _START.match(content)
-    end = start and _END.search(content, start.end())
-    between = start and _BETWEEN.search(content, start.end())
-    if not (start and end and between):
+    if not (start := _START.match(content)):
+        return None
+    first = start.end()
+    end = _END.search(content, max(first, content.rfind(b"}", first, content.find(b"]", first))))
+    if not end or not (between := _BETWEEN.search(content, first)):
         return None
     try:
-        beside = from_json(content[: start.end()] + content[end.start() + 1 :])
+        beside = from_json(content[:first] + content[end.start() + 1 :]) or {"data": []}
     except ValueError:
         return None
-    if beside and (not isinstance(beside, dict) or beside.get("data") != [] or "columns" in beside):
+    if not isinstance(beside, dict) or beside.pop("data", None) != [] or "columns" in beside:
         return None
-    lines = content[start.end() : end.start() + 1]
-    if b"\n" in lines:  # No line break can be part of a JSON string.
-        lines = lines.translate(None, b"\r\n")
-    table = _lines(lines.replace(between[0].translate(None, b"\r\n"), b"}\n{"))
-    return (
-        None
-        if table is None
-        else ({name: v for name, v in (beside or {}).items() if name != "data"}, table)
-    )
+    joint = between[0][1:].translate(None, b"\r\n")
+
+    def as_lines(block: bytes) -> bytes:
+        if b"\n" in block or b"\r" in block:  # No line break can be part of a JSON string.
+            block = block.translate(None, b"\r\n")
+        return block.removeprefix(joint[:-1]).replace(b"}" + joint, b"}\n{")
+
+    table = _records(content, first, end.start() + 1, between[0], as_lines)
+    return None if table is None else (beside, table)
 
 
-def _lines(lines: bytes) -> Table | None:
-    """JSON Lines. polars passes over keys and casts values in silence, so the marks are counted."""
-    if b"\\" in lines and b'\\"' in lines:
-        return None
+def _records(
+    content: bytes, start: int, stop: int, joint: bytes, as_lines: Callable[[bytes], bytes]
+) -> Table | None:
+    """In blocks that end with the first byte of a `joint`: polars reads each on one thread."""
+    cuts = [start]
+    while 0 < (cut := content.find(joint, cuts[-1] + _BLOCK_BYTES, stop) + 1) < stop:
+        cuts.append(cut)
     try:
-        head = [from_json(line) for line in lines[:_FEWEST_BYTES].split(b"\n", _LOOKED_AT)[:-1]]
-        kinds = {name: {type(record[name]) for record in head} - {type(None)} for name in head[0]}
-        if not all(
-            kind == {int, float} or kind in ({int}, {float}, {str}, {bool})
-            for kind in kinds.values()
-        ):
+        if not (schema := _schema(as_lines(content[start : min(stop, start + _FEWEST_BYTES)]))):
             return None
-        schema = {name: as_series([record[name] for record in head]).dtype for name in kinds}
-        frame = pl.read_ndjson(lines, schema=schema)
+        frames = run_each(
+            lambda span: _frame(as_lines(content[span[0] : span[1]]), schema),
+            list(pairwise([*cuts, stop])),
+            100 * len(content),
+        )
     except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError):
         return None
+    return table_of(list(schema), pl.concat(frames).get_columns(), "json")
+
+
+def _schema(lines: bytes) -> dict[str, pl.DataType] | None:
+    head = [from_json(line) for line in lines.split(b"\n", _LOOKED_AT)[:-1]]
+    kinds = {name: {type(record[name]) for record in head} - {type(None)} for name in head[0]}
+    if all(kind in ({int, float}, {int}, {float}, {str}, {bool}) for kind in kinds.values()):
+        return {name: as_series([record[name] for record in head]).dtype for name in kinds}
+    return None
+
+
+def _frame(lines: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame:
+    """polars passes over keys and casts values in silence, so the marks are counted."""
+    require(b"\\" not in lines or b'\\"' not in lines, "a quote is escaped")
+    frame, codes = pl.read_ndjson(lines, schema=schema), np.frombuffer(lines, np.uint8)
     texts = sum(cells.count() for cells in frame if cells.dtype == pl.String)
     nulls = sum(cells.null_count() for cells in frame)
-    is_even = lines.count(b'"') == 2 * (frame.height * frame.width + texts)
-    if (
-        not is_even
-        or (texts and lines.count(b"{") != frame.height)
-        or (nulls and nulls != lines.count(b"null"))
-    ):
-        return None
-    return table_of(frame.columns, frame.rechunk().get_columns(), "json")
+    quotes, records = (np.count_nonzero(codes == mark) for mark in b'"{')
+    require(quotes == 2 * (frame.height * frame.width + texts), "the keys differ")
+    require(not texts or records == frame.height, "a value is nested")
+    require(not nulls or nulls == lines.count(b"null"), "a value is of another type")
+    return frame

@@ -1,7 +1,7 @@
 """A column's cells as numbers, dates, levels, texts, ids or vectors."""
 
 import re
-from math import nan
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ FEW_ROWS = 64
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
-_BARE = re.compile(r"-?(?:[1-9][0-9]{0,14}|0)(?:\.[0-9]+)?(?:e-[0-9]{1,2})?")
+_BARE = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+(?:e-[0-9]{1,2})?+\n)*+")
 _COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]*\.[0-9]{3}")
 
 
@@ -48,11 +48,14 @@ def spread_sample(cells: pl.Series, size: int) -> pl.Series:
     return present if len(present) <= size else present.gather(sample_rows(len(present), size))
 
 
+@lru_cache(16)
 def sample_rows(rows: int, size: int) -> Array:
     """About `size` rows, one from each stretch, so that neither order nor a cycle can skew them."""
     step = max(1, rows // size)
     starts = np.arange(0, rows - step + 1, step)
-    return starts + (starts * 2_654_435_761 >> 16) % step
+    picked = starts + (starts * 2_654_435_761 >> 16) % step
+    picked.flags.writeable = False
+    return picked
 
 
 def read_numbers(table: Table, name: str, usual: Decimal | None = None) -> Reading:
@@ -87,16 +90,15 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
     if len(cells) > _SHORT_COLUMN or table.options.decimal == ",":
         return None
     texts = cells if isinstance(cells, list) else cells.to_list()
-    if not all(text is None or (type(text) is str and _BARE.fullmatch(text)) for text in texts):
+    present = [text for text in texts if text is not None]
+    if not set(map(type, present)) <= {str}:
         return None
-    pointed = [text for text in texts if text and "." in text]
-    if pointed and all(map(_COULD_BE_GROUPED.fullmatch, pointed)):
+    lines = "\n".join([*present, ""])
+    if not _BARE.fullmatch(lines) or lines.count("\n") != len(present):
         return None
-    return Reading(
-        np.array([nan if t is None else float(t) for t in texts]),
-        _NO_ROWS,
-        "." if pointed else None,
-    )
+    if "." in lines and all(_COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
+        return None
+    return Reading(np.array(texts, np.float64), _NO_ROWS, "." if "." in lines else None)
 
 
 def _texts(series: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats
+from core.arrays import Floats, are_whole
 from core.errors import InvalidError, Notice, counted, quoted
 from core.kernels.columns import Extent, extent_of
 from core.kernels.encoding import LARGEST
@@ -52,10 +52,11 @@ class Column:
 
     @cached_property
     def sample(self) -> Floats:
-        """Some of the values that are present."""
+        """Some of the values that are present, in rising order."""
         some: Floats = self.values[cells.sample_rows(len(self.values), SAMPLE_NUMBERS)]
         present = some[np.isfinite(some)]
-        return present if 4 * len(present) >= len(some) else self.values[np.isfinite(self.values)]
+        is_sparse = 4 * len(present) < len(some)
+        return np.sort(self.values[np.isfinite(self.values)] if is_sparse else present)
 
     @cached_property
     def absent(self) -> int:
@@ -111,8 +112,10 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
     `interpret` lets numbers be flags or codes. A column that is `wanted` as a feature is no id.
     """
     series = table.series(name)
-    if series.dtype.is_numeric() or cells.read_if_bare(table, name):
+    if series.dtype.is_numeric():
         return _of_numbers(table, as_type(table, name, "number"), None, interpret, wanted)
+    if not table.options.missing and (bare := cells.read_if_bare(table, name)):
+        return _of_numbers(table, Column(name, "number", bare), None, interpret, wanted)
     if series.dtype != pl.String:
         plain: ColumnType = "date" if series.dtype.is_temporal() else "category"
         return as_type(table, name, "vector" if series.dtype.is_nested() else plain)
@@ -179,7 +182,7 @@ def _ids(table: Table, column: Column) -> pl.Series:
 def _is_coded(column: Column) -> bool:
     """Whether whole numbers may be a flag, or codes with no order."""
     count, least, most, *_ = column.extent
-    if count < _ENOUGH_ROWS or not 0 <= least < most < 1000 or (column.sample % 1).any():
+    if count < _ENOUGH_ROWS or not 0 <= least < most < 1000 or not are_whole(column.sample):
         return False
     return kinds.names_a_category(column.name) or (most - least == 1 and least in (0, 1))
 

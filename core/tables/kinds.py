@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats
+from core.arrays import Floats, are_whole
 from core.tables.names import header_key, words
 
 ColumnType = Literal["number", "category", "date", "text", "vector", "id", "latitude", "longitude"]
@@ -70,7 +70,7 @@ def _may_name_an_id(name: str) -> bool:
 
 def number_as_id(name: str, values: Floats, sample: Floats, texts: pl.Series | None) -> str | None:
     """Why a column of numbers is an identifier, if it is. `sample` has no NaN."""
-    if not len(sample) or (sample % 1).any():
+    if not len(sample) or not are_whole(sample):
         return None
     if reason := _id_by_name(name):
         return reason

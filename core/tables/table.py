@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from core.arrays import Array, Mask
 from core.budget import reserve_for_table
 from core.errors import InvalidError, Notice, TooLargeError, listed, quoted, suggestion
+from core.kernels.pool import run_each
 from core.plain import DigitsAsInt, OneOrMore, Options
 from core.tables.names import header_key
 
@@ -111,6 +112,14 @@ class Table:
     def series(self, name: str) -> pl.Series:
         cells = self.columns[name]
         return cells if isinstance(cells, pl.Series) else as_series(cells)
+
+    def compact(self) -> None:
+        """Hold each column as one Arrow array, whose memory numpy can share."""
+
+        def join(name: str) -> None:
+            self.columns[name] = self.series(name).rechunk()
+
+        run_each(join, list(self.columns), 16 * self.n_rows * len(self.columns))
 
     def subset(self, rows: Mask) -> "Table":
         return self.rows(np.flatnonzero(rows))

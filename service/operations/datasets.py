@@ -1,6 +1,5 @@
 """Storing tables."""
 
-from functools import partial
 from typing import Any
 
 import orjson
@@ -19,7 +18,6 @@ from service.answers import DatasetAnswer, DatasetItem, Page
 from service.decoding import Upload, decode_or_cut
 from service.operations.tables import dataset_table, if_large, table_for
 from service.requests import DatasetRequest
-from service.storage import formats
 from service.storage.blocks import (
     Block,
     StoredBlocks,
@@ -32,7 +30,7 @@ from service.storage.catalog import Entry
 from service.storage.database import new_id
 from service.storage.files import Draft
 from service.storage.schema import datasets
-from service.storage.store import BLOCKS, ROWS, SUMMARY, Store
+from service.storage.store import BLOCKS, SUMMARY, Store
 
 
 def create_dataset(store: Store, upload: Upload) -> DatasetAnswer:
@@ -57,9 +55,7 @@ def create_dataset(store: Store, upload: Upload) -> DatasetAnswer:
         with stage("surveying", 0.7, 1):
             summary = _summary(*survey_blocks(blocks), blocks.first(), None)
         draft.put(BLOCKS, dump_blocks(written))
-        draft.put(SUMMARY, orjson.dumps(summary))
-        facts = {"n_rows": sum(blocks.sizes), "n_columns": len(summary["columns"])}
-        return _answer(store.list_draft(datasets, draft, facts, None), summary)
+        return _finish(store, draft, summary, sum(blocks.sizes))
 
 
 def _joined(store: Store, parts: list[str], draft: Draft) -> list[Block]:
@@ -89,11 +85,17 @@ def create_rfm(store: Store, dataset_id: str, options: RfmOptions) -> DatasetAns
 def _save(store: Store, table: Table, rfm: dict[str, Any] | None) -> DatasetAnswer:
     if not table.n_rows:
         raise InvalidError("too_few_rows", "The table has no rows of data. Send at least 1 row.")
-    selection = survey(table, ColumnOptions())
-    summary = _summary(summarise_columns(selection, {}), selection.notices, table, rfm)
-    files = {ROWS: partial(formats.dump_table, table), SUMMARY: partial(orjson.dumps, summary)}
-    entry = store.save(datasets, {"n_rows": table.n_rows, "n_columns": len(table.columns)}, files)
-    return _answer(entry, summary)
+    with store.files.draft(new_id("d")) as draft:
+        with store.saving_rows(draft, table):
+            selection = survey(table, ColumnOptions())
+        summary = _summary(summarise_columns(selection, {}), selection.notices, table, rfm)
+        return _finish(store, draft, summary, table.n_rows)
+
+
+def _finish(store: Store, draft: Draft, summary: dict[str, Any], rows: int) -> DatasetAnswer:
+    draft.put(SUMMARY, orjson.dumps(summary))
+    facts = {"n_rows": rows, "n_columns": len(summary["columns"])}
+    return _answer(store.list_draft(datasets, draft, facts, None), summary)
 
 
 def _summary(

@@ -1,6 +1,6 @@
 """Fitting a model and storing it, with its rows."""
 
-from functools import partial
+from contextlib import nullcontext
 
 from core.blocks.fitting import fit_blocks, is_split
 from core.fitting import fit
@@ -8,14 +8,13 @@ from core.lifecycle.inheritance import Previous
 from core.progress import stage
 from service.answers import ModelAnswer
 from service.decoding import Decoded, Upload, decode_or_cut
-from service.operations.models import facts_of, save_model, saved_answer, scoped, stored_assignment
+from service.operations.models import finish_model, scoped, stored_assignment
 from service.operations.tables import blocks_if_large, if_large, whole
 from service.requests import FitRequest
 from service.storage import formats
 from service.storage.blocks import Block, StoredBlocks, copy_blocks, dump_blocks
 from service.storage.database import new_id
-from service.storage.schema import models
-from service.storage.store import ASSIGNMENTS, BLOCKS, CENSUS, MODEL, ROWS, Store
+from service.storage.store import ASSIGNMENTS, BLOCKS, CENSUS, ROWS, Store
 
 
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
@@ -49,14 +48,14 @@ def _fit_whole(
     store: Store, decoded: Decoded[FitRequest], previous: Previous | None
 ) -> ModelAnswer:
     options, table, scope = scoped(store, decoded)
-    with stage("fitting", 0.1, 0.9):
-        model, assignment = fit(table, options, scope, previous)
-    record = {
-        ROWS: partial(formats.dump_table, table),
-        ASSIGNMENTS: partial(formats.dump_assignment, assignment),
-    }
-    with stage("saving", 0.9, 1):
-        return save_model(store, model, options.alias, record if options.store_rows else {})
+    with store.files.draft(new_id("m")) as draft:
+        with store.saving_rows(draft, table) if options.store_rows else nullcontext():
+            with stage("fitting", 0.1, 0.9):
+                model, assignment = fit(table, options, scope, previous)
+            if options.store_rows:
+                draft.put(ASSIGNMENTS, formats.dump_assignment(assignment))
+        with stage("saving", 0.9, 1):
+            return finish_model(store, draft, model, options.alias)
 
 
 def _fit_in_blocks(
@@ -68,7 +67,6 @@ def _fit_in_blocks(
         model, census, view = fit_blocks(
             blocks, options, previous and previous._replace(assignment=None)
         )
-        draft.put(MODEL, formats.dump_model(model))
         if options.store_rows:
             copies = zip(
                 copy_blocks(store, blocks.folder, blocks.blocks, draft),
@@ -82,5 +80,4 @@ def _fit_in_blocks(
             draft.put(CENSUS, census.model_dump_json().encode())
             draft.put(ROWS, formats.dump_table(view.table))
             draft.put(ASSIGNMENTS, formats.dump_assignment(view.assignment))
-        entry = store.list_draft(models, draft, facts_of(model), options.alias)
-    return saved_answer(store, entry, model, options.alias)
+        return finish_model(store, draft, model, options.alias)

@@ -1,7 +1,6 @@
 """Fitting, finding and deleting models."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from typing import TypeVar
 
 from core.blocks.sampling import sampled_notice
@@ -15,30 +14,26 @@ from service.operations.tables import stored_blocks, table_for, whole
 from service.requests import EvaluateRequest, FitRequest, PredictRequest, SelectKRequest
 from service.storage import formats
 from service.storage.catalog import Entry
+from service.storage.database import new_id
+from service.storage.files import Draft
 from service.storage.schema import models
 from service.storage.store import ASSIGNMENTS, BLOCKS, MODEL, ROWS, Store
 
 Request = TypeVar("Request", FitRequest, SelectKRequest)
 
 
-def save_model(
-    store: Store, model: Model, alias: str | None, record: Mapping[str, Callable[[], bytes]] = {}
-) -> ModelAnswer:
-    """`record` is the fitted rows and their assignments, where they are kept."""
-    entry = store.save(
-        models, facts_of(model), {MODEL: partial(formats.dump_model, model), **record}, alias
-    )
-    return saved_answer(store, entry, model, alias)
+def save_model(store: Store, model: Model, alias: str | None) -> ModelAnswer:
+    with store.files.draft(new_id("m")) as draft:
+        return finish_model(store, draft, model, alias)
 
 
-def saved_answer(store: Store, entry: Entry, model: Model, alias: str | None) -> ModelAnswer:
+def finish_model(store: Store, draft: Draft, model: Model, alias: str | None) -> ModelAnswer:
     """An earlier attempt of the same job may have stored the model, and then that one counts."""
+    draft.put(MODEL, formats.dump_model(model))
+    facts = model.summary.model_dump(include={"algorithm", "k", "n_rows"})
+    entry = store.list_draft(models, draft, facts, alias)
     stored = store.model(entry["id"]).model if entry.get("is_earlier") else model
     return _answer(entry, stored, [alias] if alias else [])
-
-
-def facts_of(model: Model) -> Entry:
-    return model.summary.model_dump(include={"algorithm", "k", "n_rows"})
 
 
 def reading_for_model(store: Store) -> Callable[[PredictRequest | EvaluateRequest], ReadOptions]:

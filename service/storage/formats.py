@@ -6,7 +6,7 @@ import pickletools
 import re
 import struct
 import zipfile
-from typing import Any
+from typing import IO, Any
 
 import joblib
 import numpy as np
@@ -110,8 +110,7 @@ def _array(content: bytes, most: int) -> Array:
     return values.reshape(shape, order="F" if header["order"] == b"True" else "C")
 
 
-def _parquet(frame: pl.DataFrame, about: Any) -> bytes:
-    file = io.BytesIO()
+def _write_parquet(frame: pl.DataFrame, about: Any, file: IO[bytes]) -> None:
     floats = sum(cells.estimated_size() for cells in frame if cells.dtype.is_float())
     frame.write_parquet(
         file,
@@ -121,10 +120,14 @@ def _parquet(frame: pl.DataFrame, about: Any) -> bytes:
         statistics=False,
         metadata={"covey": orjson.dumps(about).decode()},
     )
-    return file.getvalue()
 
 
 def dump_table(table: Table) -> bytes:
+    write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def write_table(table: Table, file: IO[bytes]) -> None:
     """The cells as they were read, before any column was given a type."""
     about = {
         "format": FORMAT,
@@ -137,9 +140,8 @@ def dump_table(table: Table) -> bytes:
     if isinstance(table.places, np.ndarray):  # A sample. A block's place follows from its order.
         about["places"] = table.places.tolist()
     # polars reads some names as patterns, so the file's own names are positions.
-    return _parquet(
-        pl.DataFrame({str(at): table.series(name) for at, name in enumerate(table.columns)}), about
-    )
+    columns = {str(at): table.series(name) for at, name in enumerate(table.columns)}
+    _write_parquet(pl.DataFrame(columns), about, file)
 
 
 def load_table(content: bytes) -> Table:
@@ -162,7 +164,8 @@ def dump_assignment(assignment: Assignment) -> bytes:
         for name, part in assignment._asdict().items()
         if part is not None
     }
-    return _parquet(pl.DataFrame(parts), {"format": FORMAT})
+    _write_parquet(pl.DataFrame(parts), {"format": FORMAT}, file := io.BytesIO())
+    return file.getvalue()
 
 
 def load_assignment(content: bytes) -> Assignment:

@@ -1,7 +1,8 @@
 """Saving and finding models and datasets: files first, then the catalog entry that lists them."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, Any
@@ -11,13 +12,15 @@ import sqlalchemy as sa
 from core.blocks.sampling import MOST_SAMPLED_ROWS
 from core.budget import reserve_for_table
 from core.errors import listed, quoted
+from core.tables.table import Table
 from service.errors import ConflictError, DamagedError, NotFoundError
 from service.settings import Settings
 from service.storage.aliases import point
 from service.storage.artifacts import BucketArtifacts, LocalArtifacts
 from service.storage.catalog import Catalog, aliases_of, find
-from service.storage.database import Database, Entry, new_id, now
+from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
+from service.storage.formats import write_table
 from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
 from service.storage.loaded import LoadedModels, outlast_leases
 from service.storage.loaded import StoredModel as StoredModel
@@ -74,17 +77,15 @@ class Store:
         """A private file with no name, so that not even a crash leaves it behind."""
         return tempfile.TemporaryFile(dir=self.folder)
 
-    def save(
-        self,
-        table: sa.Table,
-        facts: Entry,
-        files: Mapping[str, Callable[[], bytes]],
-        alias: str | None = None,
-    ) -> Entry:
-        with self.files.draft(new_id("d" if table is datasets else "m")) as draft:
-            for part, dump in files.items():
-                draft.put(part, dump())
-            return self.list_draft(table, draft, facts, alias)
+    @contextmanager
+    def saving_rows(self, draft: Draft, table: Table) -> Iterator[None]:
+        """They go to the disk or the bucket while the work inside goes on."""
+        table.compact()
+        with self.scratch() as file, ThreadPoolExecutor(1, "covey-saving") as aside:
+            write_table(table, file)
+            saved = aside.submit(draft.put, ROWS, file)
+            yield
+            saved.result()
 
     def list_draft(self, table: sa.Table, draft: Draft, facts: Entry, alias: str | None) -> Entry:
         if self.attempt and (made := self.catalog.get(jobs, self.attempt.job_id)["made"]):

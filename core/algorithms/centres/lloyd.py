@@ -1,5 +1,7 @@
 """Lloyd's algorithm from given centres. O(rows x k x columns) a step at worst, O(rows) memory."""
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -171,8 +173,8 @@ class _Run:
             to_own_centre(points[block], self.centres, labels[block], gaps[block])
             return steps.tally(gaps[block], weights_of(weights, block), labels[block], k)
 
-        first, *others = run_blocks(one_block, len(points), self.rows.work(0), self.part_rows)
-        costs, masses = sum(others, first)
+        sums = reduce(add, run_blocks(one_block, len(points), self.rows.work(0), self.part_rows))
+        costs, masses = sums[0], sums[1]
         return Solution(
             self.centres, labels, gaps, masses, costs, float(costs.sum()), n_iter, converged
         )

@@ -89,7 +89,9 @@ def _split_widest(rows: Rows, best: Solution, depth: int, random: Random) -> Poi
     k = len(best.centres)
     halves, _, savings = _bisect(rows, best, random)
     chosen = np.argsort(-savings * random.lognormal(0, _WHIM, k))[:depth]
-    return np.concatenate([np.delete(best.centres, chosen, 0), halves[chosen], halves[k + chosen]])
+    centres = np.concatenate([best.centres, halves[k + chosen]])
+    centres[chosen] = halves[chosen]
+    return centres
 
 
 def _seed_far_rows(rows: Rows, best: Solution, depth: int, random: Random) -> Points:

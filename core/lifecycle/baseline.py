@@ -51,9 +51,9 @@ class Histogram(Plain):
         return self
 
     @classmethod
-    def of(cls, values: Floats, beyond: tuple[float, ...] = ()) -> "Histogram":
+    def of(cls, ordered: Floats, beyond: tuple[float, ...] = ()) -> "Histogram":
         """Each edge lies halfway between two values, so that rounding moves no row across it."""
-        ordered, n = np.sort(values), len(values)
+        n = len(ordered)
         bins = max(2, min(_MOST_BINS, n // _FEWEST_IN_A_BIN))
         places = np.arange(1, bins) * n // bins
         if _TAIL * n >= _FEWEST_IN_A_BIN:
@@ -65,8 +65,8 @@ class Histogram(Plain):
         edges = sorted({*((ordered[cuts - 1] + ordered[cuts]) / 2).tolist(), *beyond})
         return cls(edges=edges, bins=_binned(ordered, edges))
 
-    def like(self, values: Floats) -> "Histogram":
-        return Histogram(edges=self.edges, bins=_binned(np.sort(values), self.edges))
+    def like(self, ordered: Floats) -> "Histogram":
+        return Histogram(edges=self.edges, bins=_binned(ordered, self.edges))
 
     def blended(self, other: "Histogram", weight: float) -> "Histogram":
         return Histogram(edges=self.edges, bins=self.bins.blended(other.bins, weight))
@@ -143,17 +143,18 @@ def _just_beyond(column: Column) -> tuple[float, float]:
 
 
 def _measures(column: Column, sampled: bool) -> list[Floats]:
+    """Each in rising order."""
     if column.texts is not None:
         lengths = column.texts.str.len_chars().drop_nulls().to_numpy().astype(np.float64)
-        return [lengths[sample_rows(len(lengths), SAMPLE_ROWS)] if sampled else lengths]
+        return [np.sort(lengths[sample_rows(len(lengths), SAMPLE_ROWS)] if sampled else lengths)]
     values = column.values
     if column.type != "vector":
-        return [column.sample if sampled else values[~np.isnan(values)]]
+        return [column.sample if sampled else np.sort(values[~np.isnan(values)])]
     values = values[sample_rows(len(values), SAMPLE_ROWS)] if sampled else values
     width = values.shape[1]
     # Cosine waves are orthogonal, and unlike random directions they are the same in every release.
     waves = np.cos(np.outer(np.arange(width) + 0.5, np.arange(_DIRECTIONS)) * np.pi / width)
-    return list((values[~np.isnan(values).any(axis=1)] @ waves[:, :width]).T)
+    return list(np.sort((values[~np.isnan(values).any(axis=1)] @ waves[:, :width]).T))
 
 
 class Placement(Plain):

@@ -145,7 +145,7 @@ class _Checker:
         distances, events = assignment.distances[assignment.labels > NOISE], []
         if usual := self.fitted.distances:
             marks = [f"{edge:.3g}" for edge in usual.edges]
-            above = ranges(usual, usual.like(distances), marks)[: len(marks)]
+            above = ranges(usual, usual.like(np.sort(distances)), marks)[: len(marks)]
             events = [event._replace(only_more=True) for event in above]
         untested = "The fitted rows give no distances to compare with; see `outliers`."
         return LevelCheck(

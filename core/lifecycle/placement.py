@@ -50,7 +50,7 @@ def placement_of(
     labels, lengths = placed.labels[inside], placed.lengths[inside]
     stretched = lengths * _slack(plan, assigner, sizes)[labels]
     more = np.count_nonzero((stretched > labeller.reach[labels]) & ~outlier[inside]) / len(rows)
-    distances = in_own_units(stretched, labeller.metric)
+    distances = np.sort(in_own_units(stretched, labeller.metric))
     return Placement(
         clusters=clusters,
         mean_distance=float(in_own_units(lengths, labeller.metric).mean()),

@@ -7,7 +7,6 @@ import numpy as np
 
 from core.arrays import UNWEIGHTED, Floats
 from core.preprocessing.statistics import mean_and_deviation
-from core.tables.cells import sample_rows
 from core.tables.columns import Column
 
 _CLIP_DEVIATIONS, _STRAY_DEVIATIONS = 3.0, 10.0
@@ -39,12 +38,12 @@ def log_unit(ordered: Floats) -> float:
     return float(np.median(np.abs(ordered[ordered != 0]))) / 4
 
 
-def clip_bounds(values: Floats, always: bool) -> tuple[float, float] | None:
+def clip_bounds(values: Floats, ordered: Floats, always: bool) -> tuple[float, float] | None:
     """Three deviations about the mean, both taken so that a wild value cannot widen them.
 
-    Unless `always`, only for a column with a stray or two: too few to be a group of their own.
+    `ordered` is a sample. Unless `always`, only for a column with a stray or two: too few to be a
+    group of their own.
     """
-    ordered = np.sort(values[sample_rows(len(values), 4000)])
     ends = max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
     tame = np.clip(ordered, ordered[ends], ordered[-1 - ends])
     mean, deviation = mean_and_deviation(tame if tame[0] < tame[-1] else values, UNWEIGHTED)

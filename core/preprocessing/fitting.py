@@ -21,6 +21,8 @@ from core.preprocessing.projection import principal_axes, whitening
 from core.preprocessing.selection import Selection
 from core.preprocessing.sources import CategorySource, DateSource, Findings, NumberSource
 from core.preprocessing.statistics import mean_and_deviation
+from core.tables.cells import sample_rows
+from core.tables.columns import SAMPLE_NUMBERS
 from core.tables.table import Table
 
 MOST_CELLS = 500_000_000
@@ -204,7 +206,10 @@ class _Fitter:
         has_categories = any(isinstance(group.source, CategorySource) for group in self.groups)
         always = has_categories or any(lane.step.log_unit for lane in lanes)
         for group, lane in zip(self.numbers, lanes, strict=True):
-            if bounds := automatic.clip_bounds(lane.values, always):
+            ordered = group.column.sample
+            if isinstance(group.source, DateSource) or group.column.absent or lane.step.log_unit:
+                ordered = np.sort(lane.values[sample_rows(len(lane.values), SAMPLE_NUMBERS)])
+            if bounds := automatic.clip_bounds(lane.values, ordered, always):
                 lane.clip(*bounds)
                 group.notes.append("clip")
 

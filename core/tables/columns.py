@@ -53,10 +53,12 @@ class Column:
     @cached_property
     def sample(self) -> Floats:
         """Some of the values that are present, in rising order."""
-        some: Floats = self.values[cells.sample_rows(len(self.values), SAMPLE_NUMBERS)]
-        present = some[np.isfinite(some)]
-        is_sparse = 4 * len(present) < len(some)
-        return np.sort(self.values[np.isfinite(self.values)] if is_sparse else present)
+        some = self.values
+        if len(some) >= 2 * SAMPLE_NUMBERS:
+            some = some[cells.sample_rows(len(some), SAMPLE_NUMBERS)]
+            some = some if 4 * np.isfinite(some).sum() >= len(some) else self.values
+        ordered = np.sort(some, axis=None)
+        return ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
 
     @cached_property
     def absent(self) -> int:

@@ -179,8 +179,8 @@ def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[ty
         cells = [line.cells[place] for line in body if line.cells[place]]
         if not cells or options.decimal == "," or not all(map(_PLAIN_NUMBER.fullmatch, cells)):
             return pl.String
-        fractions = [cell for cell in cells if not cell.removesuffix(".0").lstrip("-").isdigit()]
-        if fractions:
+        if any(map(_has_fraction, cells)):
+            fractions = filter(_has_fraction, cells)
             return pl.String if all(map(_COULD_BE_GROUPED.fullmatch, fractions)) else pl.Float64
         names = opening.header.cells[place : place + 1] if opening.header else []
         if place == 0 or any(map(names_a_code, names)):
@@ -188,6 +188,10 @@ def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[ty
         return pl.Float64 if any("." in cell for cell in cells) else pl.Int64
 
     return [dtype(place) for place in range(len(body[0].cells))]
+
+
+def _has_fraction(cell: str) -> bool:
+    return not cell.removesuffix(".0").lstrip("-").isdigit()
 
 
 def _checked(

@@ -43,6 +43,8 @@ class Marks(NamedTuple):
 
 
 def looks_like_number(text: str) -> bool:
+    if text.removeprefix("-").replace(".", "", 1).isdecimal():
+        return True
     found = _LOOKS_WRITTEN.match(
         text.replace("\u2212", "-").replace("\xa0", " ").replace("\u202f", " ")
     )

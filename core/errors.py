@@ -6,6 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+# As scikit-learn and others call Covey's options.
+_OTHER_NAMES = {"n_clusters": "k", "n_components": "k", "clusters": "k", "random_state": "seed"}
+
 
 class CoveyError(Exception):
     """A refusal. `code` is for programs; `detail` names the cause and the remedy."""
@@ -61,5 +64,6 @@ def counted(count: int, noun: str) -> str:
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that gives the nearest valid name, or else the valid ones."""
     names = list(valid)
-    nearest = get_close_matches(wrong[:100], names, n=1)
-    return f"Did you mean {quoted(nearest[0])}?" if nearest else f"Choose from {listed(names, 20)}."
+    synonyms = [name for name in names if name == _OTHER_NAMES.get(wrong)]
+    nearest = synonyms or get_close_matches(wrong[:100], names, n=1)
+    return f"Did you mean {quoted(nearest[0])}?" if nearest else f"Choose from {listed(names, 30)}."

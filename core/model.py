@@ -1,6 +1,6 @@
 """A fitted model: plain, immutable data that places new rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -177,13 +177,14 @@ class Model(Plain):
         ]
         return self.changed(summary=self.summary.changed(clusters=clusters))
 
-    def expecting(self, options: ReadOptions) -> Expecting:
+    def expecting(self, options: ReadOptions, kept: Sequence[str] = ()) -> Expecting:
         """`options`, for a file that should be like the fitted one."""
         read = self.summary.read
         habits = {
             "names": self.plan.names,
             "had_header": read.get("header") is not False,
             "usual_sheet": read.get("sheet"),
+            "verbatim": [*kept, *filter(None, [self.id_column])],
         }
         return Expecting.model_validate(options.model_dump() | habits)
 

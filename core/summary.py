@@ -21,6 +21,7 @@ class ColumnSummary(Plain):
     used: bool
     reason: str | None = Field(description="Why it is left out.")
     missing: int
+    missing_code: float | None = Field(None, description="A number that counts as missing.")
     mean: float | None = None
     min: float | str | None = None
     max: float | str | None = None
@@ -122,6 +123,7 @@ def summarise_columns(selection: Selection, steps: dict[str, list[str]]) -> list
             used=name not in selection.reasons,
             reason=selection.reasons.get(name),
             missing=column.absent,
+            missing_code=column.missing_code,
             distinct=len(column.levels.keys) if column.levels else None,
             steps=steps.get(name, []),
             **_range(column),

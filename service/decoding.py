@@ -11,7 +11,7 @@ from core.plain import parse_options
 from core.tables.bulk import bulk_records
 from core.tables.pieces import Pieces
 from core.tables.reader import MAX_BYTES, read_table
-from core.tables.records import is_json, parse_json, table_from_json
+from core.tables.records import is_json, parse_json, table_from_json, unwrapped
 from core.tables.table import ReadOptions, Table, check_limits
 from service.errors import ForbiddenError
 from service.forms import merged, split
@@ -122,7 +122,9 @@ def _as_request(value: Any, kind: type[TableRequest]) -> dict[str, Any]:
         return {"data": value}
     if value.keys() >= {"columns", "index", "data"}:  # As pandas writes with orient="split".
         del value["index"]
+    if value.keys() >= {"schema", "data"}:  # And with orient="table".
+        del value["schema"]
     is_request = (
         "data" in value or not value or not kind.__pydantic_fields__.keys().isdisjoint(value)
     )
-    return value if is_request else {"data": value}
+    return value if is_request else {"data": unwrapped(value)}

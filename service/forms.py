@@ -147,6 +147,8 @@ def merged(given: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
     for name in given.keys() & more.keys():
         if isinstance(given[name], dict) and isinstance(more[name], dict):
             both[name] = merged(given[name], more[name])
+        elif None in (given[name], more[name]):  # A model's `config` lists unset options too.
+            both[name] = given[name] if more[name] is None else more[name]
         elif str(given[name]) != str(more[name]):
             detail = (
                 f"{quoted(name)} is given twice, as {quoted(given[name])} and {quoted(more[name])}."

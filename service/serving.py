@@ -22,6 +22,8 @@ def serve(settings: Settings) -> None:
         )
     _prepare_folder(settings)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Python would start workers with the current folder on their path, and run any `core` in it.
+    os.environ["PYTHONSAFEPATH"] = "1"
     # polars's allocator would keep what it has freed, and numpy could not use that.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     with ExitStack() as stack:

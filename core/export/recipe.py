@@ -12,6 +12,7 @@ from core.kernels.encoding import UNSEEN, Step
 from core.model import Model
 from core.preprocessing.sources import CategorySource, NumberSource
 from core.tables import missing, numbers
+from core.tables.cells import BLANK
 from core.tables.table import ReadOptions, as_series
 
 _MOST_DIMENSIONS = 1500
@@ -97,12 +98,13 @@ def _columns(model: Model) -> list[Number | Category]:
         step = Step(*row)
         if isinstance(source, NumberSource):
             words = missing.AMONG_VALUES | stated | {b.strip().lower() for b in source.blanks}
-            columns.append(Number(source.name, step, markers, sorted(words)))
+            codes = [source.missing_code] if source.missing_code else []
+            columns.append(Number(source.name, step, markers + codes, sorted(words)))
             continue
         assert isinstance(source, CategorySource)
-        slots = {key: min(code, source.slots - 1) for code, key in enumerate(source.keys)}
+        slots = dict(source.slot_of)
         values = np.vstack([np.eye(source.slots), plan.shares[start : start + source.slots]])
-        fill = source.slots if step.fill == UNSEEN else int(step.fill)
+        fill = slots.pop(BLANK, source.slots if step.fill == UNSEEN else int(step.fill))
         # A level such as NA, for North America, wins over the usual markers.
         blanks = sorted((missing.ANYWHERE | stated) - (set() if stated else slots.keys() - {""}))
         columns.append(Category(source.name, slots, values * step.scale, fill, blanks))

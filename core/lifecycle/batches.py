@@ -7,7 +7,7 @@ import numpy as np
 from core.model import Model
 from core.preprocessing.plan import Encoded
 from core.preprocessing.sources import AnySource, DateSource, Findings, NumberSource, PlaceSource
-from core.tables.cells import Reading, read_vectors
+from core.tables.cells import BLANK, Reading, read_vectors
 from core.tables.columns import Column, as_type
 from core.tables.kinds import ColumnType
 from core.tables.table import Table
@@ -48,6 +48,8 @@ def _columns(source: AnySource, table: Table, headers: dict[str, str]) -> list[C
         return [Column(source.name, "vector", Reading(vectors))]
     column = as_type(table, headers[source.name], source.kind)
     column.name = source.name
+    if column.levels and source.kind == "category" and BLANK in source.keys:
+        column.levels = column.levels.as_ticks()
     return [column]
 
 

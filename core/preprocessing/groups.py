@@ -18,10 +18,12 @@ from core.preprocessing.sources import (
     on_the_sphere,
 )
 from core.preprocessing.text import fit_text
+from core.tables.cells import BLANK
 from core.tables.columns import Column
 from core.tables.dates import stated_day
 
 MOST_SLOTS = 100
+TICKS = "blank means no"
 
 
 @dataclass
@@ -75,9 +77,9 @@ def reference_day(options: ColumnOptions, dates: list[Column]) -> float:
 
 
 def _number(column: Column) -> NumberSource:
-    return NumberSource.model_validate(
-        {"name": column.name, "decimal": column.reading.convention, "blanks": column.blanks}
-    )
+    _, _, decimal, _, unit = column.reading
+    written = {"decimal": decimal, "unit": unit, "missing_code": column.missing_code}
+    return NumberSource.model_validate({"name": column.name, "blanks": column.blanks, **written})
 
 
 def _category(column: Column, notices: list[Notice]) -> Group:
@@ -89,9 +91,8 @@ def _category(column: Column, notices: list[Notice]) -> Group:
         message += f" All but the {slots - 1} most frequent count as one."
         notices.append(Notice(code="pooled_levels", message=message))
     values = np.where(codes < 0, np.nan, np.minimum(codes, slots - 1))
-    return Group(
-        CategorySource(name=column.name, keys=keys, slots=slots), [values], column, ["one-hot"]
-    )
+    notes = [TICKS, "one-hot"] if BLANK in keys else ["one-hot"]
+    return Group(CategorySource(name=column.name, keys=keys, slots=slots), [values], column, notes)
 
 
 def _text(column: Column, options: TextOptions) -> Group:

@@ -8,6 +8,7 @@ from core.arrays import UNWEIGHTED, Floats
 from core.errors import InvalidError, Notice, counted, listed, quoted
 from core.kernels.pool import run_each
 from core.preprocessing.automatic import share_a_scale
+from core.preprocessing.codes import code_notices, missing_codes
 from core.preprocessing.options import ColumnOptions
 from core.tables import cells, kinds
 from core.tables.columns import (
@@ -23,10 +24,11 @@ from core.tables.kinds import ColumnType
 from core.tables.table import Table
 
 MOST_LEVELS = 50
-_DOCUMENT_WORDS = 6
+_DOCUMENT_WORDS, _MOST_BESIDE_A_DOCUMENT = 6, 3
 _NOT_CHOSEN = "Not among the `features`."
 _EMPTY, _CONSTANT = "It has no values.", "It is constant."
 _TO_USE = "Name it in `features` to use it"
+_NO_NAMES = (kinds.ADDRESS, kinds.LISTS)
 _PLACES = ("latitude", "longitude")
 
 
@@ -38,6 +40,8 @@ class Selection:
     id_column: str | None = None
     weights: Floats = field(default_factory=lambda: UNWEIGHTED)
     notices: list[Notice] = field(default_factory=list)
+    codes: dict[str, float] = field(default_factory=dict)
+    """By column, a number that stands for a missing value."""
     one_scale: bool = False
     """The used columns are numbers in one unit."""
 
@@ -78,7 +82,10 @@ def survey(
     for name, column in columns.items():
         if name not in reasons or not (name in wishes.reserved or reasons[name] == _NOT_CHOSEN):
             check_values(table, column)
-            selection.notices += reading_notices(table, column) + _sentinel_notices(column)
+            selection.notices += reading_notices(table, column)
+    if options.automatic:
+        selection.codes = missing_codes(c for c in selection.used if c.name not in wishes.types)
+        selection.notices += code_notices(selection.codes)
     if empty := [name for name, reason in reasons.items() if reason == _EMPTY]:
         message = f"Left out, for having no values: {listed(empty)}."
         selection.notices.append(Notice(code="empty_column", message=message))
@@ -99,6 +106,8 @@ def select(
         )
         remedy = "Send columns that vary, or choose some with `features` and `column_types`."
         raise InvalidError("no_features", f"No column is left to cluster on. {reasons} {remedy}")
+    for name, code in selection.codes.items():
+        selection.columns[name] = selection.columns[name].without_code(code)
     for column in selection.used:
         require_date_order(column)
     if options.automatic and not options.column_types and share_a_scale(selection.used):
@@ -204,18 +213,20 @@ def _use_what_there_is(table: Table, selection: Selection, wishes: _Wishes) -> N
         for column in spare
         if column.texts is not None
         and not len(column.values)
+        and column.why != kinds.LISTS
         and column.name not in wishes.types
         and 2 * column.absent < table.n_rows
     }
     wordiest = max(texts, key=texts.__getitem__, default="")
-    measures = [column for column in selection.used if column.type != "category"]
-    few = len(measures) <= 1 and not any(column.type == "vector" for column in measures)
-    if wordiest and (
-        (texts[wordiest] >= _DOCUMENT_WORDS and few)
-        or (texts[wordiest] >= 2 and not selection.used)
-    ):
+    if wordiest and _is_the_subject(selection.columns[wordiest], texts[wordiest], selection.used):
         reason = f"The rows are clustered by their text. {_TO_USE}."
-        selection.reasons |= {c.name: reason for c in selection.used if c.name not in wishes.wanted}
+        if others := [c.name for c in selection.used if c.name not in wishes.wanted]:
+            message = (
+                f"The rows are clustered by the text in {quoted(wordiest)}, and not by "
+                f"{listed(others)}. `features` chooses otherwise."
+            )
+            selection.notices.append(Notice(code="clustered_by_text", message=message))
+        selection.reasons |= dict.fromkeys(others, reason)
         selection.columns[wordiest].type = "text"
         del selection.reasons[wordiest]
     for column in spare if not selection.used else ():
@@ -223,6 +234,19 @@ def _use_what_there_is(table: Table, selection: Selection, wishes: _Wishes) -> N
             selection.columns[column.name] = as_type(table, column.name, "number")
         if column.why == kinds.ROW_NUMBERS or column.type == "date":
             del selection.reasons[column.name]
+
+
+def _is_the_subject(column: Column, words: float, others: list[Column]) -> bool:
+    if not others or column.texts is None:
+        return words >= 2
+    measures = [other.type for other in others if other.type != "category"]
+    return (
+        words >= _DOCUMENT_WORDS
+        and len(others) <= _MOST_BESIDE_A_DOCUMENT
+        and len(measures) <= 1
+        and "vector" not in measures
+        and not kinds.are_addresses(column.name, cells.spread_sample(column.texts, 100))
+    )
 
 
 def _keep_only_a_place(selection: Selection, wishes: _Wishes) -> None:
@@ -255,27 +279,9 @@ def _unpair_lone_coordinates(selection: Selection, wishes: _Wishes) -> None:
             selection.reasons[column.name] = _CONSTANT
 
 
-def _sentinel_notices(column: Column) -> list[Notice]:
-    """A round negative value, repeated and far below the rest, usually means "not measured"."""
-    if column.type != "number" or not len(column.sample):
-        return []
-    least = column.extent.least
-    if least > -9 or least % 1 or not (set(str(-int(least))) == {"9"} or least % 100 == 0):
-        return []
-    rest = column.sample[column.sample != least]
-    repeats = len(column.sample) - len(rest)
-    if repeats < max(3, 0.005 * len(column.sample)) or not len(rest) or rest.min() < least / 2:
-        return []
-    message = (
-        f"{quoted(column.name)} holds {least:g} in {repeats / len(column.sample):.0%} of its rows, "
-        "far below the rest. If that means a missing value, list it in `read.missing`."
-    )
-    return [Notice(code="suspect_value", message=message)]
-
-
 def _names_rows(column: Column) -> bool:
     """Whether it is an id that tells the rows apart, and not a postcode or a key to other rows."""
-    if column.type != "id" or column.texts is None or column.absent or column.why == kinds.ADDRESS:
+    if column.type != "id" or column.texts is None or column.absent or column.why in _NO_NAMES:
         return False
     sample = column.texts.head(10_000)
     return sample.n_unique() >= 0.9 * len(sample)

@@ -1,5 +1,6 @@
 """The columns that a plan reads, and how each becomes numbers in any table that has it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,7 @@ from core.tables.dates import ambiguous_date
 from core.tables.names import category_key
 from core.tables.table import DateOrder, Decimal, Table, as_text
 
+_CODE = re.compile(r"0*([0-9]+)(?:,0{1,2})?")
 Inputs = list[Any]
 """One sequence of numbers for each input of the plan, with NaN or None for a missing one."""
 
@@ -70,6 +72,8 @@ class NumberSource(_OneColumn):
     decimal: Decimal | None = None
     blanks: list[str] = []
     """The words that counted as missing at fit, and so do at predict."""
+    missing_code: float | None = None
+    unit: str | None = None
 
     @property
     def width(self) -> int:
@@ -78,14 +82,15 @@ class NumberSource(_OneColumn):
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:
         header = headers[self.name]
         column = table.columns[header]
-        if cells.are_plain_numbers(column) and not table.options.missing:
+        if cells.are_plain_numbers(column) and not (table.options.missing or self.missing_code):
             return [column]
-        reading = cells.read_numbers(table, header, self.decimal)
+        reading = cells.read_numbers(table, header, self.decimal, self.unit)
         if reading.doubt:
             message = f"In {quoted(header)}, {quoted(reading.doubt)} was read with"
             message += f" '{reading.convention}' as the decimal mark; `read.decimal` changes that."
             findings.notices.append(Notice(code="ambiguous_number", message=message))
-        return [findings.checked(table, header, reading, "number", self.blanks)]
+        values = findings.checked(table, header, reading, "number", self.blanks)
+        return [np.where(values == self.missing_code, nan, values) if self.missing_code else values]
 
 
 class DateSource(_OneColumn):
@@ -128,8 +133,10 @@ class CategorySource(_OneColumn):
         return 1
 
     @cached_property
-    def _slot_of(self) -> dict[str, float]:
-        return {key: float(min(code, self.slots - 1)) for code, key in enumerate(self.keys)}
+    def slot_of(self) -> dict[str, int]:
+        """By key. A code that was written as 001 or 1,0 is also found as 1."""
+        slots = {key: min(code, self.slots - 1) for code, key in enumerate(self.keys)}
+        return {code[1]: slots[key] for key in slots if (code := _CODE.fullmatch(key))} | slots
 
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:
         header = headers[self.name]
@@ -146,16 +153,17 @@ class CategorySource(_OneColumn):
             )
             message += f" {listed(unseen)}. They count as neutral."
             findings.notices.append(Notice(code="unseen_category", message=message))
-        return [slots if places is None else np.array(slots)[places]]
+        return [slots if places is None else np.array(slots, np.float64)[places]]
 
     def _slot(self, cell: Any, table: Table) -> float:
         text = as_text(cell)
+        blank = self.slot_of.get(cells.BLANK, nan)
         if text is None:
-            return nan
-        slot = self._slot_of.get(category_key(text))
+            return blank
+        slot = self.slot_of.get(category_key(text))
         if slot is not None and not table.options.missing:
             return slot
-        return nan if cells.is_missing_level(text, table) else UNSEEN if slot is None else slot
+        return blank if cells.is_missing_level(text, table) else UNSEEN if slot is None else slot
 
 
 class PlaceSource(Plain):

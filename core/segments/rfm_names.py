@@ -7,7 +7,7 @@ from core.segments.roles import Role, role_of
 from core.segments.traits import Standing
 
 _MOST_COLUMNS = 6
-_SCORES_UP_TO, _LEAST_RANGE = 5, 0.2
+_SCORES_UP_TO, _LEAST_RANGE, _MOST_ORDERS = 5, 0.2, 100
 
 
 def rfm_names(standings: list[Standing], columns: int) -> list[str] | None:
@@ -62,7 +62,8 @@ def _roles(standings: list[Standing], columns: int) -> dict[Role, Standing]:
         return found | {"recency": third} if (link > 0.15 if is_date else days) else found
     missing: Role = "money" if "frequency" in found else "frequency"
     partner = found["frequency" if missing == "money" else "money"]
-    fits = not is_date and (is_whole or missing == "money")
+    is_count = is_whole and third.column.extent.mean < min(_MOST_ORDERS, partner.column.extent.mean)
+    fits = not is_date and (is_count or missing == "money")
     return found | {missing: third} if fits and third.correlation(partner) > 0.4 else found
 
 

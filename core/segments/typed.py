@@ -8,6 +8,7 @@ import numpy as np
 from core.errors import CoveyError
 from core.kernels.encoding import LARGEST
 from core.kernels.pool import run_each
+from core.preprocessing.groups import TICKS
 from core.summary import ColumnSummary
 from core.tables.columns import Column, as_type
 from core.tables.table import Table
@@ -31,7 +32,11 @@ def _typed(table: Table, about: ColumnSummary, checked: bool) -> Column | None:
         return None
     if about.type == "date" and column.reading.doubt and not column.reading.convention:
         return None
-    if column.levels and table.series(about.name).dtype.is_numeric():
+    if about.missing_code:
+        column = column.without_code(about.missing_code)
+    if column.levels and TICKS in about.steps:
+        column.levels = column.levels.as_ticks()
+    elif column.levels and table.series(about.name).dtype.is_numeric():
         numbers = [float(label) for label in column.levels.labels]
         if all(value.is_integer() and abs(value) < 2**53 for value in numbers):
             column.levels = column.levels._replace(labels=list(map(int, numbers)))

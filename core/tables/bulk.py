@@ -37,6 +37,7 @@ def bulk_records(content: bytes) -> tuple[dict[str, Any], Table] | None:
         return None
     if not isinstance(beside, dict) or beside.pop("data", None) != [] or "columns" in beside:
         return None
+    beside.pop("schema", None)  # As pandas writes with orient="table".
     joint = between[0][1:].translate(None, b"\r\n")
 
     def as_lines(block: bytes) -> bytes:

@@ -16,6 +16,8 @@ from core.tables.names import category_key
 from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
 
 FEW_ROWS = 64
+BLANK = ""
+ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
@@ -31,6 +33,8 @@ class Reading(NamedTuple):
     """The decimal mark or date order that was applied, if the cells were text."""
     doubt: str | None = None
     """A cell that another convention would read otherwise, when nothing rules that one out."""
+    unit: str | None = None
+    """What was written after the numbers."""
 
 
 class Levels(NamedTuple):
@@ -41,6 +45,13 @@ class Levels(NamedTuple):
     keys: list[str]
     labels: list[Any]
     counts: list[int]
+
+    def as_ticks(self) -> "Levels":
+        """For a box that is ticked or left blank, where blank is an answer too."""
+        blank = len(self.codes) - sum(self.counts)
+        codes = np.where(self.codes < 0, len(self.keys), self.codes).astype(np.int32)
+        labels = ["yes"] if len(self.keys) == 1 else self.labels
+        return Levels(codes, [*self.keys, BLANK], [*labels, "no"], [*self.counts, blank])
 
 
 def spread_sample(cells: pl.Series, size: int) -> pl.Series:
@@ -58,14 +69,17 @@ def sample_rows(rows: int, size: int) -> Array:
     return picked
 
 
-def read_numbers(table: Table, name: str, usual: Decimal | None = None) -> Reading:
+def read_numbers(
+    table: Table, name: str, usual: Decimal | None = None, unit: str | None = ANY_UNIT
+) -> Reading:
     cells = table.columns[name]
     if are_plain_numbers(cells):
         reading = Reading(np.array(cells, np.float64))
     elif (series := table.series(name)).dtype.is_numeric() or series.dtype == pl.Boolean:
         reading = Reading(series.cast(pl.Float64).to_numpy())
     else:
-        reading = read_if_bare(table, name) or _read_written_numbers(table, _texts(series), usual)
+        bare = None if usual == "," else read_if_bare(table, name)
+        reading = bare or _read_written_numbers(table, _texts(series), usual, unit)
     if not table.options.missing:
         return reading
     stated = pl.Series(list(missing.stated(table.options)))
@@ -107,13 +121,45 @@ def _texts(series: pl.Series) -> pl.Series:
     return series.cast(pl.String)
 
 
-def _read_written_numbers(table: Table, texts: pl.Series, usual: Decimal | None) -> Reading:
-    marks = numbers.count_marks(spread_sample(texts, _EVIDENCE_ROWS))
-    decimal, doubt = table.options.decimal or marks.decimal, None
-    if decimal is None and marks.either:
-        decimal = decimal_shown(table) or usual
-        if decimal is None:
-            decimal, doubt = _guess_decimal(table, texts)
+def _read_written_numbers(
+    table: Table, texts: pl.Series, usual: Decimal | None, unit: str | None
+) -> Reading:
+    if unit not in (None, ANY_UNIT):
+        return _read_marked(table, numbers.without_unit(texts, unit), usual)._replace(unit=unit)
+    reading = _read_marked(table, texts, usual)
+    if unit is None or not len(reading.unread) or len(reading.unread) < texts.count() / 2:
+        return reading
+    unread = spread_sample(texts.gather(reading.unread), 100).str.strip_chars()
+    unit = numbers.shared_unit(unread.to_list())
+    return _read_written_numbers(table, texts, usual, unit) if unit else reading
+
+
+def _decimal_of(
+    table: Table, texts: pl.Series, usual: Decimal | None
+) -> tuple[Decimal | None, str | None]:
+    """The column's decimal mark, and a cell that another would change if that is in doubt."""
+    if table.options.decimal:
+        return table.options.decimal, None
+    sample = spread_sample(texts, _EVIDENCE_ROWS)
+    marks = numbers.count_marks(sample)
+    if not any(marks) and len(sample) < texts.count():  # Its marks may be few, and far down.
+        marked = texts.filter(texts.str.contains_any([".", ","]))
+        sample = pl.concat([sample, spread_sample(marked, _EVIDENCE_ROWS)])
+        marks = numbers.count_marks(sample)
+    example = numbers.first_two_way(sample.to_list()) if marks.either else None
+    if example is None:
+        return marks.decimal, None
+    shown, delimiter = marks.decimal or decimal_shown(table), table.detected.get("delimiter")
+    # Between commas, another column's "1,2" is likelier a list than a number.
+    is_borrowed = shown == "," == delimiter and not marks.decimal
+    if decimal := usual if is_borrowed else shown or usual:
+        return decimal, example if usual not in (None, decimal) else None
+    decimal, is_sure = numbers.likely_decimal(sample.to_list(), delimiter)
+    return decimal, None if is_sure and not is_borrowed else example
+
+
+def _read_marked(table: Table, texts: pl.Series, usual: Decimal | None) -> Reading:
+    decimal, doubt = _decimal_of(table, texts, usual)
     applied = decimal or usual or "."
     values = numbers.read_plain(texts, applied)
     if values.null_count() == texts.null_count():
@@ -141,17 +187,6 @@ def decimal_shown(table: Table) -> Decimal | None:
 def _first_texts(table: Table) -> pl.Series:
     heads = [table.series(name).head(_EVIDENCE_ROWS) for name in list(table.columns)[:200]]
     return pl.concat([pl.Series(dtype=pl.String), *(h for h in heads if h.dtype == pl.String)])
-
-
-def _guess_decimal(table: Table, texts: pl.Series) -> tuple[Decimal, str | None]:
-    """For a column such as 1,250 or 1.250, in a table that gives no other sign."""
-    sample = spread_sample(texts, _EVIDENCE_ROWS)
-    marked = sample.filter(sample.str.contains(r"\d[.,]\d{3}\D*$"))
-    delimiter, example = table.detected.get("delimiter"), marked[0]
-    if "," in example:
-        # Semicolons are what spreadsheets write where the comma is taken by decimals.
-        return "," if delimiter == ";" else ".", None if delimiter == "," else example
-    return ".", example if delimiter in (";", "\t") or len(marked) < len(sample) else None
 
 
 def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Reading:

@@ -1,10 +1,12 @@
 """Giving each column of a table its type and its values."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -27,6 +29,7 @@ _MOSTLY = 0.7
 _FEW_LEVELS = 12
 _MOST_BLANKS = 1000
 _ENOUGH_ROWS = 20
+_LIST, _INTEGER = re.compile(r"\[[-+\d\s.,eE]*\]"), re.compile(r"0|[1-9][0-9]*")
 
 
 @dataclass
@@ -41,6 +44,12 @@ class Column:
     """The sign by which it was taken for an id."""
     blanks: list[str] = field(default_factory=list)
     """The commonest cells that could not be read."""
+    missing_code: float | None = None
+    """A number that stood for "not measured", and is now NaN."""
+
+    def without_code(self, code: float) -> "Column":
+        values = np.where(self.values == code, np.nan, self.values)
+        return replace(self, reading=self.reading._replace(values=values), missing_code=code)
 
     @property
     def values(self) -> Floats:
@@ -113,39 +122,71 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
 
     `interpret` lets numbers be flags or codes. A column that is `wanted` as a feature is no id.
     """
+    column = _infer(table, name, interpret, wanted)
+    if interpret and _is_tick_box(column, table.n_rows):
+        return Column(name, "category", levels=cells.read_levels(table, name).as_ticks())
+    return column
+
+
+def _is_tick_box(column: Column, rows: int) -> bool:
+    if column.type not in ("number", "category") or rows < _ENOUGH_ROWS or not column.constant:
+        return False
+    is_mark = column.levels is not None or (column.extent.least == 1 and not column.blanks)
+    return is_mark and 0.2 * rows <= column.absent <= 0.97 * rows
+
+
+def _infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
     series = table.series(name)
     if series.dtype.is_numeric():
         return _of_numbers(table, as_type(table, name, "number"), None, interpret, wanted)
     if not table.options.missing and (bare := cells.read_if_bare(table, name)):
         return _of_numbers(table, Column(name, "number", bare), None, interpret, wanted)
+    if series.dtype.is_nested():
+        return _of_lists(table, name, series.list.len(), wanted)
     if series.dtype != pl.String:
-        plain: ColumnType = "date" if series.dtype.is_temporal() else "category"
-        return as_type(table, name, "vector" if series.dtype.is_nested() else plain)
+        return as_type(table, name, "date" if series.dtype.is_temporal() else "category")
     drawn = cells.spread_sample(series, _SAMPLE_CELLS)
     sample = missing.without_markers(drawn, table.options).drop_nulls()
     if sample.is_empty() and len(drawn) < series.count():
         sample = cells.spread_sample(missing.without_markers(series, table.options), _SAMPLE_CELLS)
     if sample.is_empty():
         return as_type(table, name, "number")
-    if _mostly_numbers(sample):
+    few = [normalize("NFKC", text) for text in cells.spread_sample(sample, 100).to_list()]
+    if _are_numbers(name, few):
         column = _of_numbers(table, as_type(table, name, "number"), sample, interpret, wanted)
         if not _has_worded_level(table, column):
             return column
-    elif np.mean([sort_of(cell) == "date" for cell in cells.spread_sample(sample, 50)]) > _MOSTLY:
+    elif sum(n * (sort_of(text) == "date") for text, n in Counter(few).items()) > _MOSTLY * len(
+        few
+    ):
         return as_type(table, name, "date")
-    elif sample.str.contains(r"^\[[-+\d\s.,eE]*\]$").all():
-        return as_type(table, name, "vector")
+    elif all(map(_LIST.fullmatch, few)):
+        lengths = (sample.str.count_matches(",") + 1) * sample.str.contains(r"\d")
+        return _of_lists(table, name, lengths, wanted)
     kind, why = kinds.kind_of_words(name, sample)
     column = as_type(table, name, "category" if kind == "id" and wanted else kind)
     column.why = why
     return column
 
 
-def _mostly_numbers(sample: pl.Series) -> bool:
-    if numbers.read_plain(sample, ".").count() > _MOSTLY * len(sample):
+def _are_numbers(name: str, texts: list[str]) -> bool:
+    counts = Counter(texts)
+    worded = [text for text in counts if not numbers.looks_like_number(text.replace("inf", "0"))]
+    if sum(counts[text] for text in worded) < (1 - _MOSTLY) * len(texts):
         return True
-    few = cells.spread_sample(sample, 100).str.normalize("NFKC")
-    return sum(map(numbers.looks_like_number, few)) > _MOSTLY * len(few)
+    if len(worded) <= 2 and len(counts) > 2 * _FEW_LEVELS:  # As with "not disclosed".
+        return True
+    unit = numbers.shared_unit(list(counts))
+    return kinds.names_a_duration(name) if unit == numbers.CLOCK else unit is not None
+
+
+def _of_lists(table: Table, name: str, lengths: pl.Series, wanted: bool) -> Column:
+    """A stray length among those of a vector is refused when it is read."""
+    counts = np.bincount(lengths.drop_nulls().to_numpy(), minlength=2)[1:]
+    is_long = counts.argmax() >= _FEW_LEVELS and counts.max() > 0.9 * counts.sum()
+    if wanted or is_long or counts.max() == counts.sum():
+        return as_type(table, name, "vector")
+    return replace(as_type(table, name, "id"), why=kinds.LISTS)
 
 
 def _has_worded_level(table: Table, column: Column) -> bool:
@@ -168,10 +209,11 @@ def _of_numbers(
     if why:
         return Column(name, "id", column.reading, texts=_ids(table, column), why=why)
     if interpret and _is_coded(column):
-        coded = Table({name: pl.Series(column.values, nan_to_null=True)}, table.n_rows)
-        levels = cells.read_levels(coded, name)
-        if len(levels.keys) <= (_FEW_LEVELS if kinds.names_a_category(name) else 2):
-            labels: list[Any] = [int(float(label)) for label in levels.labels]
+        values = np.unique(column.values[~np.isnan(column.values)])
+        if len(values) <= (_FEW_LEVELS if kinds.names_a_category(name) else 2):
+            # As they are written, since that is how predict and the exports look them up.
+            levels = cells.read_levels(table, name)
+            labels = [int(own) if _INTEGER.fullmatch(own) else own for own in levels.keys]
             return Column(name, "category", column.reading, levels._replace(labels=labels))
     return column
 
@@ -223,7 +265,7 @@ def check_values(table: Table, column: Column) -> None:
 
 def reading_notices(table: Table, column: Column) -> list[Notice]:
     """What was assumed or passed over in reading the column."""
-    name, (_, unread, convention, doubt) = quoted(column.name), column.reading
+    name, (_, unread, convention, doubt, _) = quoted(column.name), column.reading
     notices = []
     if len(unread) and column.type != "id":
         kind = "date" if column.type == "date" else "number"

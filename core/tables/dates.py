@@ -39,24 +39,62 @@ _MONTHS = {
 _CLOCK_AT_END = r"(?i)(?:^|[t\s,]+)(\d{1,2}:\d\d.{0,24})$"
 _CLOCK = re.compile(
     r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
-    r"\s*(?:z|utc|gmt)?\s*(?:([-+]\d\d):?(\d\d)?)?"
+    r"\s*(?:z|utc|gmt|uhr|([a-z]{3,4}))?\s*(?:([-+]\d\d):?(\d\d)?)?"
 )
+_ZONES = {
+    "pst": -8,
+    "pdt": -7,
+    "mst": -7,
+    "mdt": -6,
+    "cst": -6,
+    "cdt": -5,
+    "est": -5,
+    "edt": -4,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "mez": 1,
+    "mesz": 2,
+    "eet": 2,
+    "eest": 3,
+    "msk": 3,
+    "ist": 5.5,
+    "sgt": 8,
+    "hkt": 8,
+    "jst": 9,
+    "kst": 9,
+    "aest": 10,
+    "aedt": 11,
+}
+# As JavaScript, Oracle, SAS, `date` and compact ISO write them.
+_RESPELLINGS = [
+    (re.compile(pattern), usual)
+    for pattern, usual in [
+        (r" \(.*\)$| (?:at|um)(?= \d)", ""),
+        (r" (\d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$", r" \1:\2:\3"),
+        (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)(?::|$)", r"\1 \2 \3 "),
+        (r"( \d\d:\d\d:\d\d(?: [a-z]+)?)( \d{4})$", r"\2\1"),
+        (r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    ]
+]
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:de|of)\b"
 )
 _MARK = r"[-/.,\s年月日]"
 _PARTS = re.compile(rf"{_MARK}*(\w+?){_MARK}+(\w+?)(?:{_MARK}+(\d+))?{_MARK}*")
 _NUMERIC = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)\b")
-_LONGEST = 64
+_LONGEST = 96
 
 
 @lru_cache(65_536)
 def read_date(text: str, order: DateOrder) -> float:
     """NaN unless `text` is a date, a time of day, or both."""
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or not any(map(str.isdigit, text)):
         return nan
     letters = unicodedata.normalize("NFKD", text.strip().lower())
     text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    for pattern, usual in _RESPELLINGS:
+        text = pattern.sub(usual, text)
     clock = re.search(_CLOCK_AT_END, text)
     if clock is None:
         return _day(text, order)
@@ -67,9 +105,10 @@ def _time(text: str) -> float:
     found = _CLOCK.fullmatch(text)
     if found is None or int(found[1]) > 24 or int(found[2]) > 59:
         return nan
-    hour, minute, second, half, zone, zone_minutes = found.groups()
+    hour, minute, second, half, place, zone, zone_minutes = found.groups()
     hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    ahead = 60 * int(zone) + int(zone[0] + (zone_minutes or "0")) if zone else 0
+    ahead: float = 60 * int(zone) + int(zone[0] + (zone_minutes or "0")) if zone else 0
+    ahead += 60 * _ZONES.get(place, nan) if place and not zone else 0
     seconds = float(second.replace(",", ".")) if second else 0.0
     return (3600 * hours + 60 * (int(minute) - ahead) + seconds) / 86_400
 
@@ -118,7 +157,10 @@ def read_dates(texts: pl.Series, order: DateOrder) -> Floats:
     days = each(texts.str.replace(_CLOCK_AT_END, ""), 0.0) + each(
         texts.str.extract(_CLOCK_AT_END), 0.0
     )
-    return np.where((texts.fill_null("") == "").to_numpy(), nan, days)
+    days = np.where((texts.fill_null("") == "").to_numpy(), nan, days)
+    if len(rest := np.flatnonzero(np.isnan(days))):  # Some spellings cannot be cut in two.
+        days[rest] = each(texts.gather(rest), nan)
+    return days
 
 
 def from_numbers(values: Floats) -> Floats:

@@ -22,11 +22,12 @@ from core.tables.grid import (
 )
 from core.tables.header import Line, Opening, find_opening
 from core.tables.kinds import names_a_code
+from core.tables.names import header_key
 from core.tables.table import ReadOptions, Table
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "iso8859-1", "gb18030", "big5"),
+    *("cp1252", "iso8859-1", "cp1251", "gb18030", "big5", "cp932", "cp949"),
 )
 # In order of precedence: a comma or a space inside a cell is likelier than a tab or a semicolon.
 _USUAL_DELIMITERS, _RARE_DELIMITERS = "\t;|,", "\x01\x1f^~: "
@@ -34,6 +35,8 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 NO_DELIMITER = "\x1e"
 _SAMPLE_BYTES = 1 << 16
 _LARGE_BYTES = 1 << 16
+_PROBED_CELLS = 4000
+_NEXT_LINE = re.compile(rb'\n([^\r\n"]*+)[\r\n]')
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})?(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _COULD_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -64,10 +67,30 @@ def to_utf8(content: bytes, stated: str | None) -> tuple[bytes, str]:
 
 def read_delimited(text: bytes, options: ReadOptions, ends: bool) -> Table:
     delimiter = _stated_delimiter(options.delimiter) if options.delimiter else _detect(text)
+    text = _in_usual_quotes(text, delimiter)
+    if delimiter == NO_DELIMITER and not options.delimiter and (inner := _unquoted_lines(text)):
+        return read_delimited(inner, options, ends)
     table = _read_large(text, delimiter, options, ends) if len(text) > _LARGE_BYTES else None
     table = table or table_from_lines(_lines(text, delimiter), options, "csv", ends)
     table.detected["delimiter"] = None if delimiter == NO_DELIMITER else delimiter
     return table
+
+
+def _in_usual_quotes(text: bytes, delimiter: str) -> bytes:
+    """MySQL writes a quote in a cell as \\". One that could end a Windows path proves nothing."""
+    if b"\\" not in text or not re.search(rb'\\"[^"\r\n%b]' % re.escape(delimiter.encode()), text):
+        return text
+    return re.sub(rb'\\[\\"]', lambda found: found[0].replace(b'\\"', b'""'), text)
+
+
+def _unquoted_lines(text: bytes) -> bytes | None:
+    """A spreadsheet that opened a CSV as one column saves each of its lines in quotes."""
+    if not text.startswith(b'"'):
+        return None
+    head = [line.cells[0] for line in islice(_lines(text, NO_DELIMITER), 100) if line.cells]
+    if len(head) < 5 or not any(_even_share(head, mark) == 1 for mark in _USUAL_DELIMITERS):
+        return None
+    return "\n".join("".join(line.cells) for line in _lines(text, NO_DELIMITER)).encode()
 
 
 def opening_of(content: bytes, encoding: str, delimiter: str | None, options: ReadOptions) -> bytes:
@@ -87,23 +110,39 @@ def _stated_delimiter(stated: str) -> str:
 
 def _lines(text: bytes, delimiter: str) -> Iterator[Line]:
     source = io.TextIOWrapper(io.BytesIO(text), "utf-8", "ignore", newline="")
-    ended: list[bool] = []
+    spanned: list[str] = []
 
     def physical_lines() -> Iterator[str]:
-        yield from (line.strip() + "\n" for line in source) if delimiter == " " else source
-        ended.append(True)
+        for line in (line.strip() + "\n" for line in source) if delimiter == " " else source:
+            spanned.append(line)
+            yield line
+        spanned.append("")
 
     reader = csv.reader(physical_lines(), delimiter=delimiter, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
-            if ended:
+            if len(spanned) == 1:
+                yield Line(number, cells)
+            elif _are_whole_rows(rows := list(filter(None, spanned)), delimiter):
+                for at, row in enumerate(rows, number):
+                    yield Line(at, row.rstrip("\r\n").split(delimiter))
+            elif spanned[-1]:
+                yield Line(number, cells)
+            else:
                 raise csv.Error("a quote is never closed")
-            yield Line(number, cells)
             number = reader.line_num + 1
+            spanned.clear()
     except csv.Error as error:
         detail = f'The row on line {number} cannot be read: {error}. Write a quote in text as "".'
         raise UnreadableError("invalid_csv", detail) from None
+
+
+def _are_whole_rows(lines: list[str], delimiter: str) -> bool:
+    """Whether a stray quote, and no cell with line breaks, has joined them."""
+    counts = {line.count(delimiter) for line in lines}
+    enough = 1 if delimiter == "\t" else 6
+    return len(counts) == 1 and min(counts) * (len(lines) - 1) >= enough and delimiter != " "
 
 
 def _detect(text: bytes) -> str:
@@ -119,7 +158,9 @@ def _detect(text: bytes) -> str:
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= 0.5 or (shares[best] and best in lines[0]):
         return best
-    rare = (mark for mark in _RARE_DELIMITERS if _even_share(lines, mark) == 1)
+    # R writes no name above its row names.
+    rows = lines[1:] if len(lines) > 2 and '" "' in lines[0] else lines
+    rare = (mark for mark in _RARE_DELIMITERS if _even_share(rows, mark) == 1)
     return next(rare, NO_DELIMITER)
 
 
@@ -153,7 +194,7 @@ def _read_large(text: bytes, delimiter: str, options: ReadOptions, ends: bool) -
     if not body or any(len(line.cells) != width for line in body):
         return None
     all_text: list[type[pl.DataType]] = [pl.String] * width
-    for dtypes in (_dtypes(body, opening, options), all_text):
+    for dtypes in (_dtypes(body + _probed(text, delimiter, width), opening, options), all_text):
         try:
             frame = pl.read_csv(
                 text,
@@ -168,21 +209,34 @@ def _read_large(text: bytes, delimiter: str, options: ReadOptions, ends: bool) -
         if rows is None:
             return None
         skipped = Skipped(blank_rows=frame.height - rows.height)
+        if skipped.blank_rows:
+            skipped.empty_records = text.count(f"\n{delimiter * (width - 1)}".encode())
         return table_from_body(rows, opening, options, "csv", skipped, ends)
     return None
 
 
+def _probed(text: bytes, delimiter: str, width: int) -> list[Line]:
+    """Lines from all through the text, for what its first ones do not show."""
+    starts = range(len(text) - 1, _SAMPLE_BYTES, -len(text) // min(200, 1 + _PROBED_CELLS // width))
+    found = (_NEXT_LINE.match(text, text.find(b"\n", start)) for start in starts)
+    rows = (line[1].decode(errors="ignore").split(delimiter) for line in found if line)
+    return [Line(0, cells) for cells in rows if len(cells) == width]
+
+
 def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[type[pl.DataType]]:
     """Float64 where the first cells are bare numbers that could not be codes or thousands."""
+    verbatim = set(map(header_key, getattr(options, "verbatim", ())))
 
     def dtype(place: int) -> type[pl.DataType]:
         cells = [line.cells[place] for line in body if line.cells[place]]
+        names = opening.header.cells[place : place + 1] if opening.header else []
+        if verbatim and not verbatim.isdisjoint(map(header_key, names)):
+            return pl.String
         if not cells or options.decimal == "," or not all(map(_PLAIN_NUMBER.fullmatch, cells)):
             return pl.String
         if any(map(_has_fraction, cells)):
             fractions = filter(_has_fraction, cells)
             return pl.String if all(map(_COULD_BE_GROUPED.fullmatch, fractions)) else pl.Float64
-        names = opening.header.cells[place : place + 1] if opening.header else []
         if place == 0 or any(map(names_a_code, names)):
             return pl.String
         return pl.Float64 if any("." in cell for cell in cells) else pl.Int64
@@ -200,6 +254,13 @@ def _checked(
     """The frame without its blank rows, if every delimiter in the text is accounted for."""
     texts = pl.col(pl.String)
     if not frame.height or (b'"' in text and f'{delimiter} "'.encode() in text):
+        return None
+    # A cell that a stray quote has opened holds the separators of the rows that it swallowed.
+    mark = pl.escape_regex(delimiter)
+    joined = rf"\n(?:.*?{mark}){{{min(frame.width - 1, 3)}}}|\t.*\n|\n.*\t"
+    if b'"' in text and any(
+        cells.item() for cells in frame.select(texts.str.contains(joined).any())
+    ):
         return None
     if not frame.to_series(-1).has_nulls():
         return frame

@@ -1,6 +1,8 @@
 """From the lines of a file or sheet to a table: even rows, named columns, nothing empty."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -9,27 +11,36 @@ import polars as pl
 
 from core.errors import InvalidError, Notice, counted, listed
 from core.tables.header import HEAD_ROWS, Line, Opening, find_opening, sort_of
-from core.tables.table import ReadOptions, Table, check_width, table_of
-from core.tables.totals import SUMMARY_LABEL, drop_totals_and_notes, row_text
+from core.tables.table import Expecting, ReadOptions, Table, check_width, table_of
+from core.tables.totals import NOTE_LABEL, SUMMARY_LABEL, drop_totals_and_notes, row_text
 
 _CHUNK_CELLS = 500_000
-_SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
+# As database shells and Markdown draw under a header.
+_RULE = re.compile(r"[-+=:|\s]*[-=]{3}[-+=:|\s]*")
 
 
 @dataclass
 class Skipped:
     notes: list[str] = field(default_factory=list)
     blank_rows: int = 0
+    empty_records: int = 0
+    """The blank rows that have separators."""
     blank_lines: list[int] = field(default_factory=list)
 
 
 def not_blank(lines: Iterable[Line], skipped: Skipped) -> Iterator[Line]:
     for line in lines:
-        if any(map(str.strip, line.cells)):
+        text = "".join(line.cells).strip()
+        if text and not (text[0] in "-+=:|" and _is_rule(line)):
             yield line
         else:
             skipped.blank_rows += 1
+            skipped.empty_records += len(line.cells) > 1 and not text
             skipped.blank_lines.append(line.number)
+
+
+def _is_rule(line: Line) -> bool:
+    return all(_RULE.fullmatch(cell) for cell in line.cells if cell.strip())
 
 
 def head_of(lines: Iterator[Line]) -> list[Line]:
@@ -111,7 +122,9 @@ def _is_note(line: Line) -> bool:
     if first.startswith("#") or SUMMARY_LABEL.fullmatch(first):
         return True
     return sort_of(first) == "word" and (
-        len(line.filled) == 1 or first.partition(" ")[0].endswith(":")
+        len(line.filled) == 1
+        or first.partition(" ")[0].endswith(":")
+        or bool(NOTE_LABEL.match(first))
     )
 
 
@@ -124,10 +137,15 @@ def table_from_body(
     ends: bool,
 ) -> Table:
     names = _names(opening, frame)
-    frame = _without_inner_rows(frame, names, skipped.notes)
+    frame = _without_repeated_header(frame, names, skipped.notes)
     if names and not names[0] and "index" not in names and frame.to_series(0).count():
         names[0] = "index"
-    kept = [at for at, cells in enumerate(frame) if (names and names[at]) or cells.count()]
+    uses = Counter(names or ())
+    kept = [
+        at
+        for at, cells in enumerate(frame)
+        if cells.count() or (names and names[at] and uses[names[at]] == 1)
+    ]
     table = table_of(
         None if names is None else [names[at] or f"x{place}" for place, at in enumerate(kept)],
         [frame.to_series(at) for at in kept],
@@ -143,6 +161,10 @@ def table_from_body(
     notes += drop_totals_and_notes(table, ends)
     if notes:
         message = f"Skipped {counted(len(notes), 'line')} that held no data: {listed(notes, 5)}."
+        table.notices.append(Notice(code="skipped_lines", message=message))
+    if isinstance(options, Expecting) and skipped.empty_records:
+        rows = counted(skipped.empty_records, "row")
+        message = f"Skipped {rows} of empty cells: such a row gets no place in the answer."
         table.notices.append(Notice(code="skipped_lines", message=message))
     if names is None and options.header is None:
         message = (
@@ -168,19 +190,16 @@ def _names(opening: Opening, frame: pl.DataFrame) -> list[str] | None:
     raise InvalidError("ragged_row", f"{detail} {frame.width} cells. {remedy}")
 
 
-def _without_inner_rows(
+def _without_repeated_header(
     frame: pl.DataFrame, names: list[str] | None, notes: list[str]
 ) -> pl.DataFrame:
-    """Leave out subtotals, and the header where joined files repeat it."""
-    texts = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String]
-    tests = [pl.nth(at).str.contains(_SUBTOTAL) for at in texts[:2]]
-    named = [(at, name) for at, name in enumerate(names or []) if name]
-    if named and len(texts) == frame.width > 1:
-        tests.append(pl.all_horizontal(pl.nth(at) == name for at, name in named[:20]))
-    if not tests:
+    """Joined files repeat it, each with its byte order mark."""
+    named = [(at, name) for at, name in enumerate(names or []) if name][-20:]
+    if not named or frame.width == 1 or set(frame.dtypes) != {pl.String}:
         return frame
-    inner = frame.select(pl.any_horizontal(tests).fill_null(False)).to_series()
-    if not inner.any():
+    if not (frame.to_series(named[-1][0]) == named[-1][1]).any():
         return frame
-    notes += [row_text(row) for row in frame.filter(inner).rows()]
-    return frame.filter(~inner)
+    same = (pl.nth(at).str.strip_chars("\ufeff ") == name for at, name in named)
+    repeats = frame.select(pl.all_horizontal(same).fill_null(False)).to_series()
+    notes += [row_text(row) for row in frame.filter(repeats).rows()]
+    return frame.filter(~repeats)

@@ -1,7 +1,7 @@
 """Where a table begins in a file or sheet that may open with titles, notes or units."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile, zip_longest
 from math import isnan
 from statistics import median_high
 from typing import Literal, NamedTuple
@@ -14,6 +14,7 @@ from core.tables.numbers import looks_like_number
 from core.tables.table import Continuing, Expecting, ReadOptions
 
 HEAD_ROWS = 60
+_MOST_LABEL_ROWS = 3
 Sort = Literal["blank", "number", "date", "word"]
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d\s]\S{0,7}")
 _NOTE = re.compile(r"# |##|//|```|sep=|.*:$")
@@ -58,7 +59,7 @@ def find_opening(head: list[Line], options: ReadOptions) -> Opening:
     header = _stated_header(head, stated) if stated and stated is not True else None
     if isinstance(options, Continuing):
         above = [line for line in head if line.number < options.body_start and line is not header]
-        return Opening(header, above, options.body_start, width)
+        return _opening(header, above, options.body_start, width)
     if header is None:
         usual = median_high(len(line.filled) for line in later)
         full = [line for line in head if _is_full(line, usual, width)] or head
@@ -69,10 +70,35 @@ def find_opening(head: list[Line], options: ReadOptions) -> Opening:
             )
             return Opening(None, head[: head.index(start)], start.number, width)
     place = head.index(header)
-    skipped, below = head[:place], head[place + 1 : place + 2]
-    if below and len(head) > place + 3 and _is_units(below[0], sorts):
-        return Opening(header, skipped + below, below[0].number + 1, width)
-    return Opening(header, skipped, header.number + 1, width)
+    below = head[place + 1 : max(place + 1, min(place + 1 + _MOST_LABEL_ROWS, len(head) - 2))]
+    labels = list(takewhile(lambda line: _is_label_row(line, header, sorts), below))
+    return _opening(header, head[:place] + labels, [header, *labels][-1].number + 1, width)
+
+
+def _opening(header: Line | None, skipped: list[Line], body_start: int, width: int) -> Opening:
+    """A header whose names repeat or have gaps is joined with the line above it, or below."""
+    beside = {line.number - header.number: line for line in skipped} if header else {}
+    for other in (beside[step] for step in (-1, 1) if step in beside):
+        assert header is not None
+        pairs = list(zip_longest(header.cells, other.cells, fillvalue=""))
+        repeats = len(set(header.filled)) < len(header.filled)
+        fills_a_gap = any(theirs and not own for own, theirs in pairs)
+        if len(other.filled) > 1 and (repeats or fills_a_gap):
+            cells = _joined(*sorted([header, other]))
+            header, skipped = Line(header.number, cells), [s for s in skipped if s is not other]
+            break
+    if header and not header.cells[0] and skipped and skipped[-1].number > header.number:
+        header = Line(header.number, [skipped[-1].cells[0], *header.cells[1:]])
+    return Opening(header, skipped, body_start, width)
+
+
+def _joined(upper: Line, lower: Line) -> list[str]:
+    """A merged cell is written once, above the first of its columns."""
+    names, group = [], ""
+    for over, under in zip_longest(upper.cells, lower.cells, fillvalue=""):
+        group = over or (group if under else "")
+        names.append(f"{group} {under}".strip())
+    return names
 
 
 def _expected_header(head: list[Line], options: ReadOptions) -> int | bool | None:
@@ -196,3 +222,12 @@ def _is_units(line: Line, sorts: dict[int, Sort]) -> bool:
         and all(_UNIT.fullmatch(cell) and sort_of(cell) != "number" for cell in over_values)
         and all(cell[0] in "([-" for cell in elsewhere)
     )
+
+
+def _is_label_row(line: Line, header: Line, sorts: dict[int, Sort]) -> bool:
+    """Units, a survey's questions, or the name that pandas gives the index on a line of its own."""
+    if not header.cells[0] and line.filled == line.cells[:1]:
+        return sort_of(line.cells[0]) == "word" and header.number > 1
+    over_values = {line.cells[at] for at in sorts if at < len(line.cells)}
+    are_words = len(over_values) > 1 and all(sort_of(cell) == "word" for cell in over_values)
+    return are_words or _is_units(line, sorts)

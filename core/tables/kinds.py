@@ -14,6 +14,7 @@ ColumnType = Literal["number", "category", "date", "text", "vector", "id", "lati
 ROW_NUMBERS = "It only counts the rows."
 ADDRESS = "A postcode, phone number or address: its digits measure nothing."
 
+LISTS = "Its lists differ in length, so they are no vectors."
 _ID_WORDS = frozenset("id ids uuid guid identifier sku isbn ean iban ssn pk".split())
 _PARTIES = (
     "customer cust client cliente kunde kunden user account acct member order invoice product item "
@@ -28,6 +29,16 @@ _ROW_NUMBER = re.compile(r"unnamed:?\d*|index|idx|row|#|no\.?|s\.?no\.?|nr\.?")
 _ADDRESS = re.compile(
     r".*(?:zipcode|postcode|postalcode|codigopostal|postleitzahl|phonenumber|邮编|手机号)|.*zip|plz"
     r"|(?:tele|cell)?phone|tel|fax|ip|ipaddress"
+)
+_DIAL_CODE = re.compile(
+    r"(?:\w*(?:phone|mobile?|tele[fp]\w+)|cell|handy|celular|movil|msisdn|whatsapp|contact|barcode"
+    r"|upc|gtin|imei)(?:no|num\w*|\d)?"
+)
+_MEASURE_WORDS = frozenset(
+    "amount value total sum count revenue sales salary capital spend price cost days".split()
+)
+_DURATION_WORDS = frozenset(
+    "duration elapsed length spent talk wait hold handle avg average pace dauer duracion".split()
 )
 _CODE_WORDS = frozenset(
     "region channel type class category group segment status zone code gender sex state county "
@@ -52,6 +63,10 @@ def names_a_category(name: str) -> bool:
     return bool(_CODE_WORDS.intersection(words(name)[-1:]))
 
 
+def names_a_duration(name: str) -> bool:
+    return not _DURATION_WORDS.isdisjoint(words(name)) or header_key(name).startswith("timeon")
+
+
 def _id_by_name(name: str) -> str | None:
     key, parts = header_key(name), words(name)
     if _ADDRESS.fullmatch(key):
@@ -64,16 +79,18 @@ def _id_by_name(name: str) -> str | None:
 def _may_name_an_id(name: str) -> bool:
     key, parts = header_key(name), words(name)
     tagged = parts[-1:] != [] and parts[-1] in _TAGS and len(parts) > 1
-    ends_in_id = re.search(r"(?<!pa|ac|lu|ip|ol|al|gr|.b|ap|am|qu)id$", key) is not None
+    ends_in_id = re.search(r"(?<!pa|ac|lu|ip|ol|al|gr|ap|am|qu|ov)(?<!b)id$", key) is not None
     return tagged or ends_in_id or key in _PARTIES[:9] or _ROW_NUMBER.fullmatch(key) is not None
 
 
 def number_as_id(name: str, values: Floats, sample: Floats, texts: pl.Series | None) -> str | None:
-    """Why a column of numbers is an identifier, if it is. `sample` has no NaN."""
+    """Why a column of numbers is an identifier, if it is. `sample` is in rising order."""
     if not len(sample) or not are_whole(sample):
         return None
     if reason := _id_by_name(name):
         return reason
+    if sample[len(sample) // 2] > 1e6 and _DIAL_CODE.fullmatch(header_key(name)):
+        return ADDRESS
     if texts is not None and texts.str.contains(r"^\+[\d ]{9,}$").all():
         return ADDRESS
     distinct = len(np.unique(sample))
@@ -100,6 +117,7 @@ def number_as_date(name: str, sample: Floats) -> bool:
         or parts[-1:] in (["at"], ["on"])
         or re.search("(?<!up|to)date$|日期|时间", key)
     ) and parts[-2:] != ["to", "date"]
+    named = named and (_MEASURE_WORDS.isdisjoint(parts) or "date" in key)
     spans = [(10_000, 60_000), (19_000_101, 21_001_231), (3e8, 4e9), (3e11, 4e12)]
     return bool(named and len(sample)) and any(
         a <= sample.min() and sample.max() <= b for a, b in spans
@@ -122,11 +140,16 @@ def words_per_cell(sample: pl.Series) -> float:
     return float(counts.to_numpy().mean())
 
 
+def are_addresses(name: str, sample: pl.Series) -> bool:
+    numbered = sample.str.contains(r"^\d+\w? \p{Lu}|\b\d{4,6}(?:-\d+)?(?:$|,? \p{Lu})").sum()
+    return bool({"address", "adresse", "street"} & set(words(name))) or numbered > 0.8 * len(sample)
+
+
 def kind_of_words(name: str, sample: pl.Series) -> tuple[ColumnType, str | None]:
     """For a column that is neither numbers nor dates. `sample` has no missing cells."""
     distinct, wordiness = sample.n_unique(), words_per_cell(sample)
     varied = distinct > _MANY_LEVELS or (distinct > len(sample) / 2 and distinct > 3)
-    if wordiness >= 2.8 and (varied or wordiness >= 8):
+    if wordiness >= 2.8 and (varied or (wordiness >= 8 and distinct > min(12, len(sample) / 3))):
         return "text", None
     if reason := _id_by_name(name):
         return "id", reason

@@ -1,19 +1,32 @@
 """Numbers as people write them: marks, currencies, percentages and accountants' negatives."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 import polars as pl
 
 from core.tables.table import Decimal
 
-_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|AUD|CAD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|HKD|SGD"
-_CURRENCY = rf"(?:US|AU|CA|NZ|HK|[RAC])?[$€£¥₹₩₽₺₪₫₱฿]|{_CODES}|Rs\.?|kr\.?|zł|Kč|元|円"
-_DIGITS = r"\.?\d(?:[\d.,' \u2019]*\d)?\.?(?:[eE][-+]?\d+)?|,\d+"
-_WRITTEN = (
-    rf"^(?P<before>[-+(\s]*(?:{_CURRENCY})?[-+(\s]*)(?P<digits>{_DIGITS})"
-    rf"(?P<after>[-)\s]*(?:{_CURRENCY}|%)?[-)\s]*)$"
+_CODES = (
+    "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|AUD|CAD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|HKD|SGD|AED|SAR|"
+    "TRY|KRW|HUF|RON|RUB|UAH|IDR|MYR|THB|PHP|VND|ILS|NGN|KES|EGP|PKR|ARS|CLP|COP|TWD"
 )
+_SIGNS = r"(?:US|AU|CA|NZ|HK|MX|NT|[RACS])?[$€£¥₹₩₽₺₪₫₱฿₦₴]"
+_CURRENCY = rf"{_SIGNS}|{_CODES}|Rs\.?|kr\.?|Fr\.|Rp\.?|RM|zł|Kč|元|円"
+_DIGITS = r"\.?\d(?:[\d.,' \u2019]*\d)?\.?(?:[eE][-+]?\d+)?|,\d+"
+_SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "bn": 1e9}
+_WRITTEN = (
+    rf"^(?P<before>[-+(\s]*(?:{_CURRENCY})?[-+(\s]*)(?P<digits>{_DIGITS})(?P<scale>[kKM]|bn)?"
+    rf"(?P<after>[-)\s]*(?:{_CURRENCY}|%)?[-)\s]*(?:CR|DR|Cr|Dr)?)$"
+)
+# What spreadsheets put around a number to keep it as text, and the dash that stands for no cents.
+_WRAPPING = "^'|'$|^=\"|\"$|[.,][-\u2013]+"
+_UNIT = r"\d\s?((?:[^\W\d_]|°)(?:[^\d\s]{0,8}[23²³]?))$"
+CLOCK, _CLOCK = "h:mm:ss", r"^(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
+_POINT_MONEY, _COMMA_MONEY = re.compile(r"(?<!R)[$£¥₹]\s?\d"), re.compile(r"\d\s?€|R\$|kr|zł|Kč|₽")
 _NOTHING_OWED = rf"^(?:(?:{_CURRENCY})\s*-+|-+\s*(?:{_CURRENCY}))$"
 _LOOKS_WRITTEN = re.compile(f"{_WRITTEN}|{_NOTHING_OWED}")
 
@@ -45,15 +58,60 @@ class Marks(NamedTuple):
 def looks_like_number(text: str) -> bool:
     if text.removeprefix("-").replace(".", "", 1).isdecimal():
         return True
-    found = _LOOKS_WRITTEN.match(
-        text.replace("\u2212", "-").replace("\xa0", " ").replace("\u202f", " ")
-    )
+    text = text.replace("\u2212", "-").replace("\xa0", " ").replace("\u202f", " ")
+    found = _LOOKS_WRITTEN.match(re.sub(_WRAPPING, "", text))
     return found is not None and (not found["digits"] or bool(_EITHER_WAY.match(found["digits"])))
+
+
+def shared_unit(texts: Sequence[str]) -> str | None:
+    """What follows the number in most of the cells, as `kg` does, or else `CLOCK`."""
+
+    def unit_of(text: str) -> str | None:
+        found = re.search(_UNIT, text)
+        if found and looks_like_number(text[: found.start(1)].rstrip()):
+            return found[1]
+        return CLOCK if re.match(_CLOCK, text) else None
+
+    units = Counter(map(unit_of, texts)).most_common(1)
+    return units[0][0] if units and units[0][1] >= 0.9 * len(texts) else None
+
+
+def without_unit(texts: pl.Series, unit: str) -> pl.Series:
+    """A length of time becomes its seconds."""
+    if unit != CLOCK:
+        return texts.str.strip_chars().str.strip_suffix(unit).str.strip_chars()
+    parts = texts.str.strip_chars().str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+    hours, minutes, seconds = parts
+    total = (3600 * hours.fill_null(0) + 60 * minutes + seconds).cast(pl.String)
+    return total.str.strip_suffix(".0").zip_with(total.is_not_null(), texts)
+
+
+def likely_decimal(texts: Sequence[str], delimiter: str | None) -> tuple[Decimal, bool]:
+    """For cells such as 1,250 or 1.250 that allow either mark, and whether it is all but sure."""
+    marked = [text for text in texts if re.search(_TWO_WAYS, text)]
+    bare = [int(digits[1]) for text in texts if (digits := re.fullmatch(r"\D*(\d+)\D*", text))]
+    has_comma = "," in marked[0]
+    if has_comma and delimiter == ",":
+        return ".", True
+    # 927 beside 2.131 is too few digits for a mark, rather than a number with no fraction.
+    heads = [int(re.sub(r"\D", "", text)) // 1000 for text in marked]
+    if bare and max(99, 10 * median(heads)) < max(bare) < 1000:
+        return "." if has_comma else ",", False
+    if _POINT_MONEY.search(marked[0]) or _COMMA_MONEY.search(marked[0]):
+        return "." if _POINT_MONEY.search(marked[0]) else ",", False
+    if has_comma:  # Semicolons are what spreadsheets write where the comma is taken by decimals.
+        return "," if delimiter == ";" else ".", False
+    return ".", delimiter not in (";", "\t") and not bare
+
+
+def first_two_way(texts: Sequence[str]) -> str | None:
+    return next((text for text in texts if re.search(_TWO_WAYS, text)), None)
 
 
 def _tidy(texts: pl.Series) -> pl.LazyFrame:
     text = pl.first().str.normalize("NFKC").str.replace_all("[\u2212\u2013]", "-")
-    tidy = texts.to_frame("text").lazy().select(text.str.strip_chars())
+    text = text.str.strip_chars().str.replace_all(_WRAPPING, "")
+    tidy = texts.to_frame("text").lazy().select(text)
     return tidy.with_columns(parts=pl.first().str.extract_groups(_WRITTEN)).unnest("parts")
 
 
@@ -87,6 +145,7 @@ def read_written(texts: pl.Series, decimal: Decimal) -> pl.Series:
 
     size = pl.coalesce(under(decimal), under("," if decimal == "." else "."))
     size = pl.when(around.str.contains("%")).then(size / 100).otherwise(size)
-    signed = pl.when(around.str.contains("[-(]")).then(-size).otherwise(size)
+    size *= pl.col("scale").replace_strict(_SCALES, default=1.0)
+    signed = pl.when(around.str.contains("[-(]|C[Rr]$")).then(-size).otherwise(size)
     value = pl.when(pl.col("text").str.contains(_NOTHING_OWED)).then(0.0).otherwise(signed)
     return _tidy(texts).select(value).collect().to_series()

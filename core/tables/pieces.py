@@ -169,7 +169,7 @@ def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
 
 
 def _continuing(options: ReadOptions, first: Table, opening: bytes) -> Continuing:
-    stated = options.model_dump(include=set(ReadOptions.model_fields))
+    stated = options.model_dump(include=set(Continuing.model_fields))
     found = {
         "delimiter": first.detected.get("delimiter") or delimited.NO_DELIMITER,
         "header": first.detected.get("header"),

@@ -9,7 +9,7 @@ from core.errors import TooLargeError, UnreadableError
 from core.tables.binary import NPY, read_frame, read_npy
 from core.tables.bulk import bulk_records
 from core.tables.delimited import read_delimited, to_utf8
-from core.tables.records import is_json, parse_json, table_from_json
+from core.tables.records import is_json, parse_json, table_from_json, unwrapped
 from core.tables.sheets import read_workbook
 from core.tables.table import DETECT, Continuing, ReadOptions, Table
 
@@ -82,4 +82,4 @@ def _read_json(text: bytes, options: ReadOptions) -> Table:
         return table_from_json([value])  # A lone line of lists is a record, not columns.
     if isinstance(value, dict) and isinstance(value.get("data"), list | dict):
         return table_from_json(value["data"], value.get("columns"))
-    return table_from_json(value)
+    return table_from_json(unwrapped(value))

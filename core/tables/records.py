@@ -45,6 +45,17 @@ def _malformed(what: str, error: ValueError) -> UnreadableError:
     return UnreadableError("invalid_json", f"{what} cannot be parsed: {error}. {remedy}")
 
 
+def unwrapped(value: Any) -> Any:
+    """The table inside an API's answer, such as {"count": 2, "results": [...]}."""
+    if not isinstance(value, dict):
+        return value
+    lists = [part for part in value.values() if isinstance(part, list) and part]
+    if len(lists) != 1 or len(lists[0]) < 2:
+        return value
+    first = type(lists[0][0])
+    return lists[0] if first is dict or (first is list and "range" in value) else value
+
+
 def table_from_json(data: Any, names: Any = None) -> Table:
     if names is not None and not (
         isinstance(names, list) and all(isinstance(name, str | int) for name in names)
@@ -82,7 +93,7 @@ def _names_what_follows(first: Any, second: Any) -> bool:
     if type(first) is not list or type(second) is not list or set(map(type, first)) != {str}:
         return False
     return all(sort_of(name) == "word" for name in first) and any(
-        type(v) in (int, float) for v in second
+        type(v) in (int, float) or (type(v) is str and sort_of(v) == "number") for v in second
     )
 
 
@@ -113,6 +124,9 @@ def _record_columns(records: list[Any], prefix: str = "") -> dict[str, list[Any]
 
 def _object_columns(data: dict[str, Any]) -> dict[str, list[Any]]:
     kinds = set(map(type, data.values()))
+    if kinds == {dict} and _are_rows_by_label(data):
+        labelled = {} if all(map(str.isdecimal, data)) else {"index": list(data)}
+        return labelled | _record_columns(list(data.values()))
     if kinds == {dict}:  # Each column by row label, as pandas writes by default.
         labels = dict.fromkeys(chain.from_iterable(data.values()))
         data = {name: list(column.values()) for name, column in data.items()} | {
@@ -131,3 +145,10 @@ def _object_columns(data: dict[str, Any]) -> dict[str, list[Any]]:
             )
             raise InvalidError("ragged_row", detail)
     return data
+
+
+def _are_rows_by_label(data: dict[str, Any]) -> bool:
+    """As pandas writes with orient="index"."""
+    inner = next(iter(data.values()))
+    is_long = all(map(str.isdecimal, data)) or len(data) > max(10, 2 * len(inner))
+    return is_long and not any(map(str.isdecimal, inner))

@@ -53,12 +53,15 @@ class Expecting(ReadOptions):
     names: list[str]
     had_header: bool
     usual_sheet: str | None
+    verbatim: list[str] = []
+    """The columns that go back to the caller as they were written."""
 
 
 class Continuing(ReadOptions):
     """For a later piece of a file, where no title, units or total can stand above the rows."""
 
     body_start: int
+    verbatim: list[str] = []
 
 
 DETECT = ReadOptions()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from core.arrays import Array, Floats, Mask
 from core.tables.cells import read_numbers
 from core.tables.header import sort_of
 from core.tables.table import Continuing, Table
@@ -14,22 +15,80 @@ SUMMARY_LABEL = re.compile(
     r"(?i)(?:grand |overall )?(?:totale?s?|sum|summe|somme|suma|average|mean|avg)"
     r"(?: \(?\w+)?\W*|gesamt\w*\W*|[合总總]\s*[计計]\W*|平均值?"
 )
-_CLOSING_ROWS = 8
+NOTE_LABEL = re.compile(
+    r"(?i)(?:exported|generated|created|printed|prepared|source|report|filters?|rows?|records?)\b"
+)
+_STATISTIC = re.compile(r"(?i)(?:min|max|median|count|std|stdev)\w{0,4}\W*")
+_SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
+_TOTAL_WORD = r"(?i)total|summ?[ea]|ergebnis|totaal|итог|[合总總小汇集][计計总]"
+_CLOSING_ROWS, _MOST_MEASURES = 8, 8
+# With this many numbers above it, a row is not their sum by chance.
+_PAST_CHANCE = 10
 
 
 def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
-    """Cut them from below the data, and a total from above it. Returns their text."""
-    frame = table.frame()
-    stop = _end_of_data(table, frame) if ends else frame.height
-    has_top = stop > 3 and not isinstance(table.options, Continuing)
-    start = int(has_top and _is_labelled(frame.row(0)) and _is_total(table, 0, slice(1, stop)))
-    table.columns = {name: cells[start:stop] for name, cells in table.columns.items()}
-    table.n_rows = stop - start
-    return [row_text(row) for row in frame[:start].rows() + frame[stop:].rows()]
+    """Cut them from among and below the data, and a total from above it. Returns their text."""
+    notes: list[str] = []
+
+    def cut(gone: Mask) -> bool:
+        if gone.any():
+            notes.extend(map(row_text, table.frame().filter(gone).rows()))
+            table.columns = {name: table.series(name).filter(~gone) for name in table.columns}
+            table.n_rows -= int(gone.sum())
+        return bool(gone.any())
+
+    def cut_the_end() -> None:
+        if ends and (stop := _end_of_data(table, table.frame())) < table.n_rows:
+            cut(np.arange(table.n_rows) >= stop)
+
+    cut_the_end()
+    if cut(_subtotals(table, table.frame())):
+        cut_the_end()
+    has_top = table.n_rows > 3 and not isinstance(table.options, Continuing)
+    if has_top and _is_labelled(table.frame().row(0)) and _is_total(table, 0, slice(1, None)):
+        cut(np.arange(table.n_rows) == 0)
+    return notes
 
 
 def row_text(row: Iterable[object]) -> str:
     return " ".join(str(cell).strip() for cell in row if cell is not None)
+
+
+def _subtotals(table: Table, frame: pl.DataFrame) -> Mask:
+    """Rows such as "North Total", where nearly all of them add up the rows beside them."""
+    texts = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String][:3]
+
+    def matching(pattern: str, some: pl.DataFrame) -> Mask:
+        found = pl.any_horizontal(pl.nth(texts).str.contains(pattern)).fill_null(False)
+        return some.select(found).to_series().to_numpy(writable=True)
+
+    marked = matching(_TOTAL_WORD, frame) if texts else np.zeros(frame.height, np.bool_)
+    if not len(rows := np.flatnonzero(marked)):
+        return marked
+    names = _measures(table, int(rows[len(rows) // 2]))[:_MOST_MEASURES]
+    hits = np.zeros(len(rows), np.intp)
+    for name in names:
+        hits += _add_up(np.nan_to_num(read_numbers(table, name).values, posinf=0, neginf=0), rows)
+    are_sums = hits >= np.clip(len(names), 1, 2)
+    are_sums[0] |= isinstance(table.options, Continuing) and are_sums[1:].any()
+    marked[rows] = matching(_SUBTOTAL, frame[rows]) | (are_sums & (are_sums.mean() >= 0.75))
+    return marked
+
+
+def _add_up(values: Floats, rows: Array) -> Mask:
+    """Whether each of `rows` is the sum of the others back to one of them, or on to the next."""
+    own, values[rows] = values[rows], 0
+    running = values.cumsum()
+    marks = np.concatenate([[0.0], running[rows], running[-1:]])
+    starts, wanted = np.sort(marks), marks[1:-1] - own
+    nearest = starts[np.minimum(starts.searchsorted(wanted - 1e-4 * abs(own)), len(starts) - 1)]
+    gaps = np.minimum(abs(nearest - wanted), abs(np.diff(marks)[1:] - own))
+    return np.asarray(gaps < 1e-4 * abs(own))
+
+
+def _measures(table: Table, row: int) -> list[str]:
+    cells = {name: str(column[row]).strip() for name, column in table.columns.items()}
+    return [name for name, cell in cells.items() if sort_of(cell) == "number"]
 
 
 def _end_of_data(table: Table, frame: pl.DataFrame) -> int:
@@ -37,13 +96,12 @@ def _end_of_data(table: Table, frame: pl.DataFrame) -> int:
     while stop > 2 and _is_footnote(frame, stop - 1):
         stop -= 1
     first = stop
-    while first > max(2, stop - _CLOSING_ROWS) and _is_labelled(frame.row(first - 1)):
+    while first > max(2, stop - _CLOSING_ROWS) and _is_labelled(frame.row(first - 1), True):
         first -= 1
     for row in range(first, stop):
         if _is_total(table, row, slice(0, row)):
             return row
-    bare = stop > 5 and not _words(frame.row(stop - 1))
-    return stop - (bare and _is_total(table, stop - 1, slice(0, stop - 1)))
+    return stop - (stop > 5 and _is_total(table, stop - 1, slice(0, stop - 1)))
 
 
 def _words(row: Iterable[object]) -> list[str]:
@@ -51,15 +109,18 @@ def _words(row: Iterable[object]) -> list[str]:
     return [text for text in texts if sort_of(text) == "word"]
 
 
-def _is_labelled(row: Iterable[object]) -> bool:
-    return any(SUMMARY_LABEL.fullmatch(word) for word in _words(row)[:1])
+def _is_labelled(row: Iterable[object], or_statistic: bool = False) -> bool:
+    labels = (SUMMARY_LABEL, _STATISTIC) if or_statistic else (SUMMARY_LABEL,)
+    return any(label.fullmatch(word) for word in _words(row)[:1] for label in labels)
 
 
 def _is_footnote(frame: pl.DataFrame, row: int) -> bool:
     """A lone phrase in the first column, unlike what that column holds."""
     first, *others = frame.row(row)
-    if not others or any(cell is not None for cell in others) or not _words([first]):
+    if not others or any(cell is not None for cell in others[1:]) or not _words([first]):
         return False
+    if others[0] is not None:
+        return len(others) > 2 and NOTE_LABEL.match(first) is not None
     usual = _words(frame.to_series(0).head(min(row // 2, 50)))
     if not usual or first[0] in "*#`":
         return True
@@ -69,25 +130,22 @@ def _is_footnote(frame: pl.DataFrame, row: int) -> bool:
 
 
 def _is_total(table: Table, row: int, rest: slice) -> bool:
-    """A labelled row that sums, averages or tops the rest, or a bare one that sums each column."""
-    cells = {name: column[row] for name, column in table.columns.items()}
-    labelled = _is_labelled(cells.values())
-    sums = averages = tops = columns = 0
-    for name in (name for name, cell in cells.items() if sort_of(str(cell).strip()) == "number"):
+    """A row that sums the rest, or one labelled as a total that averages or tops it."""
+    cells = [column[row] for column in table.columns.values()]
+    labelled = _is_labelled(cells)
+    sums = averages = tops = columns = terms = 0
+    for name in _measures(table, row):
         values = read_numbers(table, name).values
         value, others = values[row], values[rest][np.isfinite(values[rest])]
-        is_sum = int(np.count_nonzero(others)) > 1 and bool(
-            np.isclose(value, others.sum(), 1e-4, 0)
-        )
-        if not (is_sum or labelled):
-            return False
-        columns, sums = columns + 1, sums + is_sum
-        averages += bool(len(others) and np.isclose(value, others.mean(), 5e-3, 0))
-        tops += bool(len(others) and value > others.max())
+        terms, total = int(np.count_nonzero(others)), float(others.sum())
+        columns += 1
+        sums += bool(terms > 1 and abs(value - total) <= 1e-4 * abs(total))
+        averages += bool(terms and abs(value * len(others) - total) <= 5e-3 * abs(total))
+        tops += bool(terms and value > others.max())
+        if not labelled and sums + averages < columns:
+            break
     if labelled:
-        return (
-            sums > 0
-            or 2 * averages > columns
-            or (tops == columns and len(_words(cells.values())) == 1)
-        )
-    return columns > 1 or (columns == 1 and None in cells.values())
+        return sums > 0 or 2 * averages > columns or (tops == columns and len(_words(cells)) == 1)
+    if terms >= _PAST_CHANCE:
+        return sums > 1 or sums == columns == 1
+    return not _words(cells) and sums == columns and (sums > 1 or (sums == 1 and None in cells))

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
+from core.errors import UnavailableError
 from core.kernels.pool import thread_count
 from service.jobs.commands import Command
 from service.jobs.messages import Order
@@ -17,9 +18,13 @@ from service.settings import Settings
 from service.storage.jobs import Attempt
 
 SMALL_BYTES = 16 << 20
-_START_SECONDS = 300
+_START_SECONDS, _LONGEST_PAUSE = 300, 8
 
 _log = logging.getLogger("covey")
+
+
+def no_workers() -> UnavailableError:
+    return UnavailableError("workers_unavailable", "Workers fail to start. The log has the cause.")
 
 
 @dataclass(eq=False)
@@ -39,8 +44,8 @@ class Pool:
         self._line: list[Turn] = []
         self._keepers: list[asyncio.Task[None]] = []
         self._started = asyncio.Event()
-        self.is_working = False
-        """Whether the latest worker to start came up."""
+        self.is_failing = False
+        """Whether the latest worker to start did not come up."""
 
     @property
     def waiting(self) -> int:
@@ -72,7 +77,7 @@ class Pool:
     def leave(self, turn: Turn) -> None:
         if not turn.worker.done():
             self._line.remove(turn)
-        else:
+        elif not turn.worker.exception():
             worker = turn.worker.result()
             self._free += 0 if worker.is_express else turn.memory
             self._idle.append(worker)
@@ -105,19 +110,25 @@ class Pool:
             self._free -= 0 if express else turn.memory
             turn.worker.set_result(able[-1])
 
+    def _turn_away(self) -> None:
+        while self._line:
+            self._line.pop().worker.set_exception(no_workers())
+
     async def _keep_one(self, is_express: bool) -> None:
+        pause = 0.5
         while True:
             worker = Worker(self._settings, is_express)
             try:
                 await asyncio.wait_for(worker.start(), _START_SECONDS)
-                self.is_working = True
+                self.is_failing = False
                 self._started.set()
                 self._idle.append(worker)
                 self._admit()
                 await worker.ended.wait()
             except Exception:
                 _log.exception("A worker could not start.")
-                self.is_working = False
-                await asyncio.sleep(1)
+                self.is_failing = True
+                self._turn_away()
+                await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
             finally:
                 worker.kill()

@@ -15,7 +15,7 @@ from service.errors import problem_of
 from service.jobs.cluster import Cluster, dask_unavailable
 from service.jobs.commands import Command
 from service.jobs.messages import OutgrownError
-from service.jobs.pool import SMALL_BYTES, Pool, Turn
+from service.jobs.pool import SMALL_BYTES, Pool, Turn, no_workers
 from service.jobs.worker import CrashError
 from service.logs import request_id
 from service.replies import Reply
@@ -73,10 +73,8 @@ class Runner:
             raise queue_is_full(self._settings.max_queued)
 
     def require_workers(self) -> None:
-        if not self.pool.is_working:
-            raise UnavailableError(
-                "workers_unavailable", "Workers fail to start. The log has the cause."
-            )
+        if self.pool.is_failing:
+            raise no_workers()
         if self.cluster and not self.cluster.threads:
             raise dask_unavailable()
 

@@ -40,8 +40,10 @@ def reading_for_model(store: Store) -> Callable[[PredictRequest | EvaluateReques
     """A file for a model is read with what the model knows of the fitted one."""
 
     def reading(options: PredictRequest | EvaluateRequest) -> ReadOptions:
-        name = options.model_id
-        return options.read if name is None else store.model(name).model.expecting(options.read)
+        if options.model_id is None:
+            return options.read
+        kept = options.keep_columns if isinstance(options, PredictRequest) else None
+        return store.model(options.model_id).model.expecting(options.read, kept or ())
 
     return reading
 

@@ -57,7 +57,7 @@ class Context:
         """Run `operation(store, *arguments)` in a worker, now or as a job."""
         command = Command.of(operation, arguments)
         try:
-            if self.ready and not self.runner.pool.is_working:
+            if self.runner.pool.is_failing:
                 self.runner.require_workers()
             if _patience(request) is None and not header(request, b"idempotency-key"):
                 with suppress(OutgrownError):

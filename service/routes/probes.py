@@ -21,7 +21,7 @@ async def health() -> Status:
 @router.get("/readyz")
 def readiness(context: Shared) -> Status:
     """The kernels are compiled, workers start, and the catalog and the store answer."""
-    if not context.ready:
+    if not (context.ready or context.runner.pool.is_failing):
         raise UnavailableError(
             "starting", "Covey is preparing its kernels. Try again in a few seconds."
         )

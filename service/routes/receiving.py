@@ -11,7 +11,9 @@ from starlette.types import Message
 from core.errors import InvalidError, TooLargeError, UnreadableError
 from core.plain import Options, parse_options
 from core.tables.records import parse_json
+from service.forms import merged, split
 from service.jobs.messages import MOST_MESSAGE_BYTES
+from service.uploads import Upload
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Options)
@@ -73,12 +75,15 @@ async def receive_body(
 
 
 async def options_in(request: Request, kind: type[Kind]) -> Kind:
-    """A small JSON body, whatever its content type: curl labels everything as form data."""
-    body = _Body(request, _OPTIONS_BYTES, "It takes only options.")
-    given = parse_json(b"".join(await body.read(_OPTIONS_BYTES)))
-    if not isinstance(given, dict):
+    """From the query, form fields or a small JSON body. curl labels everything as form data."""
+    reader = _Body(request, _OPTIONS_BYTES, "It takes only options.")
+    body, query = b"".join(await reader.read(_OPTIONS_BYTES)), request.url.query
+    given, file = split(Upload(body, header(request, b"content-type"), query, _OPTIONS_BYTES))
+    given.pop("async", None)
+    in_body = parse_json(content) if (content := file.read()).strip() else {}
+    if not isinstance(in_body, dict):
         raise InvalidError("invalid_option", "The body must be a JSON object of options.")
-    return parse_options(kind, given)
+    return parse_options(kind, merged(given, in_body))
 
 
 async def while_caller_waits(request: Request, work: Awaitable[Result]) -> Result:

@@ -44,7 +44,7 @@ def roll_back(connection: sa.Connection, alias: str) -> None:
     latest = _latest(connection, alias)
     if latest is None:
         raise NotFoundError("alias", alias)
-    remedy = "Point it at a model with PUT."
+    remedy = "Point it at the model that you want."
     query = history_of(alias).where(alias_history.c.version == (latest["back"] or 0))
     earlier = connection.execute(query).first()
     if earlier is None:

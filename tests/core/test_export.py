@@ -174,3 +174,14 @@ def test_anything_else_is_refused_with_the_reason(options, reason):
     scope = Scope(parent=fitted(data, k=2).model, clusters=[0]) if "within" in options else None
     with pytest.raises(InvalidError, match=reason):
         Recipe.of(fit(table(data), FitOptions(**options), scope).model)
+
+
+def test_missing_codes_and_tick_boxes_are_exported(agrees):
+    random = np.random.default_rng(0)
+    data = {
+        "heat": [
+            -999.0 if at % 9 == 0 else value for at, value in enumerate(random.random(90).tolist())
+        ],
+        "news": [("Yes", None)[at] for at in random.integers(2, size=90)],
+    }
+    agrees(fitted(data, k=4).model, data)

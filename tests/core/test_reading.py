@@ -14,11 +14,12 @@ from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
 from core.tables import delimited
 from core.tables.reader import read_table
-from core.tables.table import ReadOptions
+from core.tables.table import Expecting, ReadOptions
 from tests.support import workbook
 
 NAMES = ["city", "spend", "visits"]
 ROWS = [["Málaga", 1200.5, 3], ["Köln", -80.25, 10], ["Paris", 15.0, 7], ["Köln", 3400.75, 1]] * 3
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
 
 
 def csv(delimiter=",", number=str, rows=ROWS, end="\n"):
@@ -77,6 +78,25 @@ SAVED = {
     "unlabelled total": csv() + ",13608,63\n",
     "total and note": csv() + "Grand Total,13608,63\n\nSource: the till,,\n",
     "subtotal": csv(rows=[*ROWS[:4], ["Subtotal", 4536.0, 21], *ROWS[4:]]),
+    "total in any language": csv() + "Razem,13608,63\n",
+    "total and statistics": csv() + "Total,13608,63\nMin,-80.25,1\nMax,3400.75,10\n",
+    "group totals": csv(rows=[*ROWS[:4], ["A Total", 4536, 21], *ROWS[4:], ["B Total", 9072, 42]])
+    + "Grand Total,13608,63\n",
+    "group totals above": csv(
+        rows=[["Total A", 4536, 21], *ROWS[:4], ["Total B", 9072, 42], *ROWS[4:]]
+    ),
+    "footer": csv() + "\nExported on,2024-03-01\nRows,12\n",
+    "questions row": "city,spend,visits\nWhere?,How much a year?,How often?\n" + BODY,
+    "psql": csv(" | ").replace("\n", "\n-----+------+---\n", 1) + "(12 rows)\n",
+    "markdown": "|" + csv("|", end="|\n|").replace("\n", "\n|---|---|---|\n", 1)[:-1],
+    "lines in quotes": "".join(f'"{line}"\n' for line in csv().splitlines()),
+    "joined with boms": (csv(rows=ROWS[:4]) + "\ufeff" + csv(rows=ROWS[4:])).encode("utf-8-sig"),
+    "empty twin columns": csv(end=",,\n").replace(",,", ",note,note", 1),
+    "unit": csv(",", lambda v: f"{v} kg"),
+    "credits": csv(",", lambda v: f"{-v} CR" if v < 0 else f"{v} DR"),
+    "json envelope": json.dumps({"count": 12, "results": RECORDS}),
+    "json by index": json.dumps(dict(enumerate(RECORDS))),
+    "json range": json.dumps({"range": "A:C", "values": [NAMES, *ROWS]}),
     "repeated header": csv(rows=ROWS[:4]) + csv(rows=ROWS[4:]),
     "empty rows": csv(end="\n\n") + ",,\n  \n",
     "trailing separators": csv(end=",,\n"),
@@ -189,6 +209,58 @@ def test_a_broken_file_is_refused_with_its_cause(content, code, mention):
     with pytest.raises(CoveyError, match=mention) as refusal:
         columns_of(content)
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        ("id,2023,,2024,\n,orders,spend,orders,spend", "id,2023 orders,2023 spend,2024 orders"),
+        (",age,age,spend,spend\n,mean,max,sum,mean\nid,,,,", "id,age mean,age max,spend sum"),
+        ("id,age,spend,,\n,,Q1,Q2,Q3", "id,age,spend Q1,spend Q2"),
+    ],
+)
+def test_a_header_of_two_lines_is_joined(head, names):
+    body = "".join(f"\nC{n},{n % 7},{n * n}.5,{n % 5},{n}.25" for n in range(20))
+    table = read_table((head + body).encode())
+    assert (list(table.columns)[:4], table.n_rows) == (names.split(","), 20)
+
+
+@pytest.mark.parametrize("rows", [60, 6000])
+@pytest.mark.parametrize(
+    ("delimiter", "written", "notes"),
+    [
+        ("\t", ['"best', '27"'], ['"best', '27"']),
+        (",", ['"best', '27"'], ['"best', '27"']),
+        (",", [r'"a \"b\", c"', "d"], ['a "b", c', "d"]),
+        (",", ['"a,\nb"', r'"C:\"'], ["a,\nb", "C:\\"]),
+    ],
+)
+def test_quotes_never_swallow_rows(rows, delimiter, written, notes):
+    cells = ["fine"] * rows
+    cells[-20], cells[-9] = written
+    lines = [f"{n}{delimiter}{note}{delimiter}{n % 7}.5" for n, note in enumerate(cells)]
+    table = read_table("\n".join([delimiter.join(["n", "note", "x"]), *lines]).encode())
+    assert (table.n_rows, table.series("note").gather([-20, -9]).to_list()) == (rows, notes)
+
+
+def test_a_name_with_total_in_it_is_no_total():
+    random = np.random.default_rng(0)
+    products = random.choice(["Colgate Total", "Soap", "Tea"], 300)
+    lines = [f"{name},{random.integers(1, 4)}" for name in products]
+    assert read_table("\n".join(["product,quantity", *lines]).encode()).n_rows == 300
+
+
+def test_row_names_as_r_writes_them():
+    lines = [f'"{n}" "{city}" {spend} {visits}' for n, (city, spend, visits) in enumerate(ROWS, 1)]
+    table = read_table("\n".join(['"city" "spend" "visits"', *lines]).encode())
+    assert list(table.columns) == ["index", *NAMES]
+
+
+def test_kept_columns_stay_as_written_far_down_a_large_file():
+    content = "x,place,price\n" + "1.5,10001,2.5\n" * 9000 + "1.5,02134,1.50\n1.5,10001,2.5\n" * 2
+    habits = {"names": ["x"], "had_header": True, "usual_sheet": None}
+    table = read_table(content.encode(), Expecting(**habits, verbatim=["place", "Price"]))
+    assert table.frame().row(-2)[1:] == ("02134", "1.50")
 
 
 def test_gzip_may_not_unpack_past_the_limit():

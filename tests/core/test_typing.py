@@ -22,6 +22,14 @@ RANDOM = np.random.default_rng(0)
         (["$4,53,375.00", " $-   ", "$(4,533.75)", "-$3", "USD 7"], [453375, 0, -4533.75, -3, 7]),
         (["12.5%", "\u22123", "５", "4-", "1e3"], [0.125, -3, 5, -4, 1000]),
         (["NA", "#DIV/0!", "***", "-", "null", "2"], [np.nan] * 5 + [2]),
+        (["2.5K", "$3M", "'-4", '="5"'], [2500, 3e6, -4, 5]),
+        (["927,-", "12,50"], [927, 12.5]),
+        (["12 °C", "-3.5 °C", "7"], [12, -3.5, 7]),
+        (["1:02:03", "07:31"], [3723, 451]),
+        (["927", "2.131", "1.050"], [927, 2131, 1050]),
+        (["1.927 €", "3.131 €"], [1927, 3131]),
+        (["5", "2.131", "1.050"], [5, 2.131, 1.05]),
+        (["7"] * 2000 + ["1.250", "2,5"], [7] * 2000 + [1250, 2.5]),
         ([1.234, "2,5", None], [1.234, 2.5, np.nan]),
     ],
 )
@@ -37,6 +45,9 @@ def test_numbers(cells, values):
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31-01-24"),
         *("31 Jan 2024", "January 31st, 2024", "Wed, 31-Jan-24", "31 de enero de 2024"),
         *("2024年1月31日", "2024-01-31T01:30:00+01:30", "1/31/2024 12:00 AM", "45322"),
+        *("01/30/2024 16:00:00 PST", "31-Jan-24 12.00.00.000 AM", "31JAN2024", "20240131T000000Z"),
+        *("Wed Jan 31 2024 01:00:00 GMT+0100 (Central European Time)", "31.01.2024 00:00 Uhr"),
+        *("Wed Jan 31 00:00:00 UTC 2024", "January 31, 2024 at 12:00 AM"),
         *(20240131, 1706659200, 1706659200000),
     ],
 )
@@ -57,6 +68,20 @@ def test_dates(cell, rows):
         ("email", [f"u{n}@example.com" for n in range(N)], "id", False),
         ("index", np.sort(RANDOM.permutation(500)[:N]), "id", False),
         ("mobile", [f"+4471234{n:05}" for n in RANDOM.permutation(9999)[:N]], "id", False),
+        ("Telefon", RANDOM.integers(7e9, 9e9, N), "id", False),
+        ("mobile", RANDOM.integers(0, 900, N), "number", True),
+        ("closed_won_amount", RANDOM.integers(11_000, 50_000, N), "number", True),
+        ("call duration", [f"00:{n:02}:15" for n in range(N)], "number", True),
+        ("opens at", [f"09:{n:02}" for n in range(N)], "date", False),
+        ("income", [f"{n}.5" if n % 3 else "not disclosed" for n in range(N)], "number", True),
+        ("newsletter", ["x", None, None] * (N // 3), "category", True),
+        (
+            "q1",
+            [f"I buy from the shop {n % 3} times in a week" for n in range(N)],
+            "category",
+            True,
+        ),
+        ("orders", [str(list(range(1 + n % 4))) for n in range(N)], "id", False),
         ("age", np.arange(N) + 18, "number", True),
         ("amount_paid", RANDOM.permutation(9000)[:N], "number", True),
         ("NumPurchases", RANDOM.permutation(9000)[:N], "number", True),
@@ -118,10 +143,54 @@ def test_an_ambiguous_number_is_reported():
     assert any("read.decimal" in notice.message for notice in model.summary.warnings)
 
 
-def test_a_repeated_code_for_no_value_is_pointed_out():
-    assert "suspect_value" in warning_codes(
-        fitted({"a": [-999] * 9 + RANDOM.random(N).tolist()}, k=2).model
+@pytest.mark.parametrize("code", [-999, -999.9, 9999])
+def test_a_repeated_code_for_no_value_counts_as_missing(code):
+    data = {"a": [code] * 9 + RANDOM.random(N).tolist()}
+    model = fitted(data, k=2).model
+    column = model.summary.columns[0]
+    assert (column.missing, column.missing_code, "missing_code" in warning_codes(model)) == (
+        9,
+        code,
+        True,
     )
+    distances = predicted(model, {"a": [code, None]})[0].distances
+    assert distances[0] == distances[1]
+    assert not fitted(data, k=2, column_types={"a": "number"}).model.summary.columns[0].missing
+
+
+def test_a_round_fee_or_a_top_price_is_no_code():
+    data = {"fee": [-100] * 9 + list(range(N)), "price": [999] * 9 + list(range(300, 300 + N))}
+    assert [column.missing for column in fitted(data, k=2).model.summary.columns] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "codes", [("001", "002", "003"), ("0,0", "1,0"), ("0%", "100%"), ("0e+00", "1e+00"), ("x", "")]
+)
+def test_coded_levels_are_found_again_at_predict(codes):
+    text = "branch;spend\n" + "".join(f"{codes[n % len(codes)]};{n % 7}\n" for n in range(N))
+    model, assignment = fitted(text, k=4)
+    again, warnings = predicted(model, text)
+    assert (model.summary.columns[0].type, warnings) == ("category", [])
+    np.testing.assert_allclose(again.distances, assignment.distances)
+
+
+def test_a_code_with_leading_zeros_is_found_by_its_number():
+    model = fitted("branch,spend\n" + "001,1\n002,2\n003,9\n" * 20, k=3).model
+    assert predicted(model, [{"branch": 3, "spend": 9}])[0].distances == pytest.approx(0, abs=1e-6)
+
+
+def test_another_unit_is_refused_at_predict():
+    model = fitted({"weight": [f"{50 + n} kg" for n in range(N)]}, k=2).model
+    distances = predicted(model, {"weight": ["70 kg", "70"]})[0].distances
+    assert distances[0] == distances[1]
+    with pytest.raises(InvalidError, match="150 lb"):
+        predicted(model, {"weight": ["150 lb"]})
+
+
+def test_an_address_is_no_document():
+    places = [f"{n} Elm Street, Reno, NV 8{n:04}" for n in range(N)]
+    found = survey(table({"where": places, "spend": RANDOM.random(N).tolist()}), ColumnOptions())
+    assert [column.name for column in found.used] == ["spend"]
 
 
 def test_predict_reads_a_column_as_the_fit_did():

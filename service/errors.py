@@ -106,13 +106,22 @@ def out_of_memory() -> TooLargeError:
     return TooLargeError("memory_limit", f"{detail} COVEY_JOB_MEMORY_BYTES.")
 
 
+def _is_out_of_space(error: BaseException) -> bool:
+    """polars tells the number only in its message."""
+    said = "" if isinstance(error, CoveyError) else str(error)
+    return any(
+        getattr(error, "errno", None) == number or f"(os error {number})" in said
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    )
+
+
 def problem_of(error: BaseException) -> Problem:
     """What to tell the caller. An error that nothing explains is logged."""
     if isinstance(error, RelayedError):
         return error.problem
     if isinstance(error, MemoryError):
         error = out_of_memory()
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if _is_out_of_space(error):
         error = DiskFullError()
     if isinstance(error, CoveyError):
         status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))

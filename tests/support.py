@@ -52,7 +52,7 @@ def eventually(check, seconds=60):
 
 
 @contextmanager
-def running_server(data_dir, *arguments, program=None, variables=None, **popen):
+def running_server(data_dir, *arguments, program=None, variables=None, probe="/readyz", **popen):
     port = free_port()
     command = [*(program or [Path(sys.executable).with_name("covey")]), "serve", "--port", port]
     process = subprocess.Popen(
@@ -61,7 +61,7 @@ def running_server(data_dir, *arguments, program=None, variables=None, **popen):
     )
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
-            eventually(lambda: process.poll() is not None or _is_ready(client), 240)
+            eventually(lambda: process.poll() is not None or _answers(client, probe), 240)
             assert process.poll() is None
             yield Server(client, process)
     finally:
@@ -69,9 +69,9 @@ def running_server(data_dir, *arguments, program=None, variables=None, **popen):
         process.wait()
 
 
-def _is_ready(client):
+def _answers(client, probe):
     with suppress(httpx.TransportError):
-        return client.get("/readyz").status_code == 200
+        return client.get(probe).status_code == 200
     return False
 
 

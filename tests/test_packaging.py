@@ -12,21 +12,9 @@ def test_the_wheel_serves_from_outside_the_checkout_with_nowhere_to_cache(tmp_pa
     uv, site = Path(sys.executable).with_name("uv"), tmp_path / "site"
     subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
     wheel = next(tmp_path.glob("*.whl"))
-    subprocess.run(
-        [
-            uv,
-            "pip",
-            "install",
-            "--quiet",
-            "--no-deps",
-            "--python",
-            sys.executable,
-            "--target",
-            site,
-            wheel,
-        ],
-        check=True,
-    )
+    install = [uv, "pip", "install", "--quiet", "--no-deps", "--python", sys.executable]
+    subprocess.run([*install, "--target", site, wheel], check=True)
+    (tmp_path / "core.py").write_text("raise SystemExit('code in the current folder was run')")
     # No folder can be made beneath a file, even by root. -S hides the checkout's own install.
     variables = {
         "PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")]),

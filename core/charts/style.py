@@ -27,7 +27,7 @@ INK, MUTED, FAINT, ACCENT = "#1c2430", "#5d6877", "#e8ebef", "#3d4f6b"
 FONT = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
 MOST_GROUPS = 40
 """How many clusters get a bar or a column of their own."""
-_LEGEND_CLUSTERS, _LETTER_WIDTH = 20, 5.2
+_LEGEND_CLUSTERS, _LETTER_WIDTH, _NARROW = 20, 5.2, 480
 _CONFIG: Spec = {
     "font": FONT,
     "view": {"stroke": None},
@@ -129,7 +129,7 @@ class Subject:
     @property
     def is_narrow(self) -> bool:
         """If so, names go in a legend below, and not beside the marks."""
-        return self.width < 480
+        return self.width < _NARROW
 
     def beside(self, cluster: int) -> str:
         return str(cluster) if self.is_narrow else self.labels[cluster]
@@ -149,7 +149,6 @@ def chart(title: str, subtitle: str, **parts: Any) -> Spec:
         "title": {"text": title, "subtitle": subtitle.strip()},
         "description": f"{title}. {subtitle.strip()}",
         "background": "white",
-        "padding": 16,
         "config": _CONFIG,
         **parts,
     }
@@ -162,7 +161,13 @@ def fitted_to(width: int, spec: Spec) -> Spec:
         "axisX": {"titleLimit": width},
         "axisY": {"titleLimit": max(200, round(0.68 * width)), "labelLimit": round(0.6 * width)},
     }
-    return spec | {"title": spec["title"] | {"subtitle": lines}, "config": _CONFIG | limits}
+    # A viewer's own font can set long names wider than the one that they were measured in.
+    sides = 16 if width < _NARROW else 40
+    return spec | {
+        "title": spec["title"] | {"subtitle": lines},
+        "config": _CONFIG | limits,
+        "padding": {"top": 16, "bottom": 16, "left": sides, "right": sides},
+    }
 
 
 def kept_apart(titles: Sequence[str]) -> list[str]:

@@ -16,6 +16,7 @@ from core.tables.columns import (
     as_type,
     check_values,
     infer,
+    is_tick_box,
     mark_places,
     reading_notices,
     require_date_order,
@@ -71,7 +72,7 @@ def survey(
     reasons = {
         name: reason
         for name, column in columns.items()
-        if (reason := _reason(table, column, wishes))
+        if (reason := _reason(table, column, wishes, options.automatic))
     }
     selection = Selection(columns, reasons, notices=list(table.notices))
     if metric == "haversine":
@@ -110,6 +111,9 @@ def select(
         selection.columns[name] = selection.columns[name].without_code(code)
     for column in selection.used:
         require_date_order(column)
+        if is_tick_box(column, table.n_rows):
+            ticks = cells.read_levels(table, column.name).as_ticks()
+            selection.columns[column.name] = Column(column.name, "category", levels=ticks)
     if options.automatic and not options.column_types and share_a_scale(selection.used):
         selection.one_scale = True
         for column in selection.used:  # A pixel that is only ever 0 or 1 is no flag.
@@ -167,7 +171,7 @@ def _typed(table: Table, wishes: _Wishes, interpret: bool) -> dict[str, Column]:
     return columns
 
 
-def _reason(table: Table, column: Column, wishes: _Wishes) -> str | None:
+def _reason(table: Table, column: Column, wishes: _Wishes, automatic: bool) -> str | None:
     name = column.name
     if name in wishes.reserved:
         return wishes.reserved[name]
@@ -185,7 +189,7 @@ def _reason(table: Table, column: Column, wishes: _Wishes) -> str | None:
             raise InvalidError("invalid_value", f"{detail} {first}. Correct `column_types`.")
         return _EMPTY
     if column.constant and column.type not in _PLACES:
-        return _CONSTANT
+        return None if automatic and is_tick_box(column, table.n_rows) else _CONSTANT
     return None if name in wishes.wanted else _unsuitable(column, table.n_rows)
 
 

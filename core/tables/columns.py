@@ -122,20 +122,6 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
 
     `interpret` lets numbers be flags or codes. A column that is `wanted` as a feature is no id.
     """
-    column = _infer(table, name, interpret, wanted)
-    if interpret and _is_tick_box(column, table.n_rows):
-        return Column(name, "category", levels=cells.read_levels(table, name).as_ticks())
-    return column
-
-
-def _is_tick_box(column: Column, rows: int) -> bool:
-    if column.type not in ("number", "category") or rows < _ENOUGH_ROWS or not column.constant:
-        return False
-    is_mark = column.levels is not None or (column.extent.least == 1 and not column.blanks)
-    return is_mark and 0.2 * rows <= column.absent <= 0.97 * rows
-
-
-def _infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
     series = table.series(name)
     if series.dtype.is_numeric():
         return _of_numbers(table, as_type(table, name, "number"), None, interpret, wanted)
@@ -229,6 +215,14 @@ def _is_coded(column: Column) -> bool:
     if count < _ENOUGH_ROWS or not 0 <= least < most < 1000 or not are_whole(column.sample):
         return False
     return kinds.names_a_category(column.name) or (most - least == 1 and least in (0, 1))
+
+
+def is_tick_box(column: Column, rows: int) -> bool:
+    """Whether it holds one mark or nothing, so that nothing is an answer too."""
+    if column.type not in ("number", "category") or rows < _ENOUGH_ROWS or not column.constant:
+        return False
+    is_mark = column.levels is not None or (column.extent.least == 1 and not column.blanks)
+    return is_mark and 0.2 * rows <= column.absent <= 0.97 * rows
 
 
 def mark_places(columns: Mapping[str, Column], stated: Mapping[str, ColumnType]) -> None:

@@ -204,7 +204,7 @@ def test_rfm_nets_returns_and_reports_what_it_left_out(api):
         "quantity": "units",
         "price": "price",
     }
-    made = api.post(f"/datasets/{orders}/rfm", json=names | {"as_of": "2024-03-01"}).json()
+    made = api.post(f"/datasets/{orders}/rfm", json=names, params={"as_of": "2024-03-01"}).json()
     left_out = ("lines_without_customer", "lines_after_as_of", "customers_without_purchase")
     assert [made["rfm"][count] for count in left_out] == [1, 1, 1]
     model = fit(api, data=None, dataset_id=made["dataset_id"])

@@ -112,3 +112,12 @@ def test_a_write_that_the_disk_refuses_is_507_and_harms_nothing(tmp_path):
         assert [path.name for path in (tmp_path / "artifacts").iterdir()] == [kept]
         assert client.get(f"/models/{kept}/assignments").status_code == 200
         assert client.delete(f"/models/{kept}").status_code == 204
+
+
+def test_callers_are_told_when_no_worker_can_start(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os\ndel os.nice")
+    variables = {"PYTHONPATH": str(tmp_path)}
+    with running_server(tmp_path / "data", variables=variables, probe="/healthz") as (client, _):
+        refusal = client.post("/fit", content=CUSTOMERS.read_bytes())
+        assert (refusal.status_code, refusal.json()["code"]) == (503, "workers_unavailable")
+        assert client.get("/readyz").json()["code"] == "workers_unavailable"

@@ -49,7 +49,8 @@ class Cluster:
             try:
                 self._client = await client
                 while True:
-                    self.threads = sum((await asyncio.wait_for(client.nthreads(), 10)).values())
+                    async with asyncio.timeout(10):
+                        self.threads = sum((await client.nthreads()).values())
                     await asyncio.sleep(0.5)
             except Exception as error:
                 _log.warning("Dask does not answer: %s", type(error).__name__)

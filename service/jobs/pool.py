@@ -119,7 +119,8 @@ class Pool:
         while True:
             worker = Worker(self._settings, is_express)
             try:
-                await asyncio.wait_for(worker.start(), _START_SECONDS)
+                async with asyncio.timeout(_START_SECONDS):
+                    await worker.start()
                 self.is_failing = False
                 self._started.set()
                 self._idle.append(worker)

@@ -87,8 +87,9 @@ class Runner:
         """Ask for it before reading the catalog, so that no change falls in between."""
 
         async def wait(changed: asyncio.Event) -> None:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), seconds)
+            with suppress(TimeoutError):  # Python 3.11's `wait_for` can swallow a cancellation.
+                async with asyncio.timeout(seconds):
+                    await changed.wait()
 
         return asyncio.create_task(wait(self._changed))
 

@@ -12,6 +12,7 @@ from core.algorithms.pacing import quiet
 from core.arrays import Array, Floats
 from core.distance import WITH_MEANS
 from core.errors import Notice
+from core.evaluation.blurring import blurred
 from core.evaluation.scan import STABLE, Scan
 from core.evaluation.shapes import Shapes
 from core.evaluation.structure import beats_a_flat_cloud, valleys
@@ -25,8 +26,8 @@ _SAMPLE_ROWS = 5000
 _GIVEN_ROWS, _GIVEN_COLUMNS = 1500, 30
 WIDEST_K = 120
 _FIRST_K = 10
-_ROWS_PER_CLUSTER = 8
-_STRONG, _FAINT = 0.5, 0.08
+_ROWS_PER_CLUSTER, _ROWS_FOR_A_GAP, _ENOUGH_ROWS = 8, 20, 60
+_STRONG, _CLEAR, _FAINT = 0.5, 0.3, 0.08
 _SEGMENTS = range(3, 9)
 _FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
 VALLEY, _SURE_VALLEY = 2.0, 4.0
@@ -55,7 +56,8 @@ def scan_of(space: Space, seed: int, k: int) -> tuple[Array, Scan]:
     given = space.metric == "precomputed"
     rows, points, weights = space.sample(max(_GIVEN_ROWS if given else _SAMPLE_ROWS, 4 * k), seed)
     metric = space.metric if space.metric in WITH_MEANS else "euclidean"
-    return rows, Scan(_coordinates(points) if given else points, weights, metric, seed)
+    points = _coordinates(points) if given else points
+    return rows, Scan(points, weights, metric, seed, blurred(space, rows, points, seed))
 
 
 def _coordinates(apart: Floats) -> Floats:
@@ -98,20 +100,22 @@ class _Chooser:
         advance(0.5)
         usable = [k for k in ks if self._usable(k)] or ks
         ranked = sorted(usable, key=self.scan.silhouette, reverse=True)
-        if natural := self._natural(ranked):
-            k = natural
-            reason = f"{k} clusters stand apart from one another, and no larger number does."
-        else:
-            k, reason = self._actionable(ranked)
+        natural = self._natural(ranked)
+        k = natural or self._actionable(ranked)
+        advance(0.8)
+        structure = self._structure(k, ks)
+        if structure == "none" and len(self.scan.points) >= _ENOUGH_ROWS:
+            few = [n for n in ranked if n <= max(_SEGMENTS[-1], min(ranked))]
+            natural, k = None, self._actionable(few)
+        reason = self._why(k, bool(natural))
         reason += self._why_not(max(ks, key=self.scan.silhouette), k, bool(natural))
-        if not self.k_max and ranked[0] == WIDEST_K and (k == WIDEST_K or not natural):
+        may_be_more = k == WIDEST_K or not (natural or structure == "none")
+        if not self.k_max and ranked[0] == WIDEST_K and may_be_more:
             message = (
                 f"The scores still rose at k={WIDEST_K}, where the search stops. Set `k_max` to "
                 "go on."
             )
             self.notices.append(Notice(code="k_at_cap", message=message))
-        advance(0.8)
-        structure = self._structure(k, ks)
         if structure == "none":
             message = (
                 "The rows form one cloud, with no sign of separate groups: clusters are cuts of it."
@@ -121,6 +125,24 @@ class _Chooser:
         alternatives = [other for other in ranked if other != k][:3]
         sharp = bool(natural) and k > 3 and self.scan.bend(k) >= _SHARP_BEND
         return Choice(k, structure, reason, alternatives, ks, self.notices, sharp)
+
+    def _why(self, k: int, natural: bool) -> str:
+        if natural:
+            reason = f"{k} clusters stand apart from one another, and no larger number does."
+        elif self._is_stable(k):
+            reason = (
+                f"Of the splits that survive resampling, {k} segments are the best separated "
+                f"(bootstrap ARI {self.scan.stability(k)[0]:.2f})."
+            )
+        else:
+            reason = (
+                f"No k is clearly stable; {k} changes least on resampling (bootstrap ARI "
+                f"{self.scan.stability(k)[0]:.2f})."
+            )
+            self.notices.append(Notice(code="unstable_clusters", message=reason))
+        if not self.scan.is_blurred:
+            return reason
+        return f"{reason} Gaps between whole numbers, or the levels of one category, do not count."
 
     def _why_not(self, rival: int, k: int, natural: bool) -> str:
         """Why the k with the best silhouette lost, if it did."""
@@ -153,9 +175,16 @@ class _Chooser:
         ks = list(range(low, (high if self.k_max else min(high, max(_FIRST_K, low + 3))) + 1))
         if ks:
             scan.prepare(ks)
-        if ks and ks[-1] < high and (not self._is_customer_like or self._usable(ks[-1])):
+        if ks and ks[-1] < high and self._may_widen(ks):
             ks += self._widened(ks, high)
         return sorted(set(ks))
+
+    def _may_widen(self, ks: list[int]) -> bool:
+        """Segments of a fair size are few, so their scores would not have fallen far by now."""
+        score = self.scan.silhouette
+        return not self._is_customer_like or (
+            self._usable(ks[-1]) and score(ks[-1]) >= 0.8 * max(map(score, ks))
+        )
 
     def _widened(self, ks: list[int], high: int) -> list[int]:
         """Probe ever larger k, then close in on the best silhouette among those."""
@@ -194,16 +223,15 @@ class _Chooser:
         for k in sorted(ranked, reverse=True):
             score = scan.silhouette(k)
             if score < 0.6 * scan.silhouette(ranked[0]) or (
-                self._is_customer_like and score < _STRONG
+                self._is_customer_like and not self._is_clear(k)
             ):
                 continue
             if k != ranked[0] and not self._may_beat_the_best(k, ranked):
                 continue
             best = k == ranked[0] and (score >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND))
-            if best and k > _FIRST_K and scan.bend(k) < _SHARP_BEND:
-                # Short pieces of a line have a high silhouette too, and no gaps between them.
-                best = float(np.median(valleys(scan.points, scan.solution(k)))) >= VALLEY
-            apart = best or k != ranked[0] or valleys(scan.points, scan.solution(k)).min() >= VALLEY
+            if best and self._must_show_gaps(k):
+                best = float(np.median(valleys(scan.judged, scan.solution(k)))) >= VALLEY
+            apart = best or k != ranked[0] or valleys(scan.judged, scan.solution(k)).min() >= VALLEY
             if apart and (
                 not self._is_customer_like
                 or len(scan.points) < 30
@@ -212,46 +240,55 @@ class _Chooser:
                 return k
         return None
 
+    def _must_show_gaps(self, k: int) -> bool:
+        """Short pieces of a line score well too, and so do groups that are cut along a rating."""
+        scan = self.scan
+        on_a_grid = scan.is_blurred and k > 2 and len(scan.points) >= _ROWS_FOR_A_GAP * k
+        if on_a_grid and (k in _SEGMENTS or scan.silhouette(k) >= _STRONG):
+            return True
+        return k > _FIRST_K and scan.bend(k) < _SHARP_BEND
+
+    def _is_clear(self, k: int) -> bool:
+        """Halves are too coarse to act on, unless a third cluster adds little and is unstable."""
+        score = self.scan.silhouette(k)
+        if k > 2 or not _CLEAR <= score < _STRONG:
+            return score >= _CLEAR
+        return self.scan.bend(2) >= _SHARP_BEND and not self._is_stable(3)
+
     def _may_beat_the_best(self, k: int, ranked: list[int]) -> bool:
         """The cheapest test comes first."""
         scan = self.scan
         return (
             (k <= _FIRST_K or k in ranked[:5])
-            and valleys(scan.points, scan.solution(k)).min() >= VALLEY
+            and valleys(scan.judged, scan.solution(k)).min() >= VALLEY
             and scan.bend(k) >= _BEND
         )
 
-    def _actionable(self, ranked: list[int]) -> tuple[int, str]:
+    def _actionable(self, ranked: list[int]) -> int:
         scan = self.scan
         fair = [k for k in ranked if scan.smallest_share(k) >= _FAIR_SHARE]
         segments = [k for k in fair if k in _SEGMENTS]
         others = [k for k in ranked if k not in segments and k <= max(_FIRST_K, min(ranked))]
         for k in segments + sorted(others, key=lambda k: k == 2):
-            stability, error = scan.stability(k)
-            if stability - error >= STABLE:
-                return k, (
-                    f"Of the splits that survive resampling, {k} segments are the best separated "
-                    f"(silhouette {scan.silhouette(k):.2f}, bootstrap ARI {stability:.2f})."
-                )
-        k = max(segments + others, key=lambda k: scan.stability(k)[0])
-        reason = (
-            f"No k is clearly stable; {k} changes least on resampling (bootstrap ARI "
-            f"{scan.stability(k)[0]:.2f})."
-        )
-        self.notices.append(Notice(code="unstable_clusters", message=reason))
-        return k, reason
+            if self._is_stable(k):
+                return k
+        return max(segments + others, key=lambda k: scan.stability(k)[0])
+
+    def _is_stable(self, k: int) -> bool:
+        stability, error = self.scan.stability(k)
+        return stability - error >= STABLE
 
     @quiet()
     def _structure(self, k: int, ks: list[int]) -> Structure:
         scan, few = self.scan, sorted({k, *ks[:4]})
-        dips = [valleys(scan.points, scan.solution(n)) for n in few]
+        dips = [valleys(scan.judged, scan.solution(n)) for n in few]
         # One sure valley will do, and so will several fair ones together.
         real = any(max(z.max(), z.sum() / len(z) ** 0.5) >= _SURE_VALLEY for z in dips)
         if real or beats_a_flat_cloud(scan, few):
             return "strong" if scan.silhouette(k) >= _STRONG else "weak"
         if scan.points.shape[1] > _SHAPE_COLUMNS or self._is_customer_like:
             return "none"
-        if not Shapes(scan.points[:: -(-len(scan.points) // _SHAPE_ROWS)]).are_sure():
+        if not Shapes(scan.judged[:: -(-len(scan.points) // _SHAPE_ROWS)]).are_sure():
             return "none"
         message = 'The rows form shapes that centres cut through. `algorithm: "auto"` follows them.'
         self.notices.append(Notice(code="not_compact", message=message))

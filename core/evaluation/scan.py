@@ -11,6 +11,7 @@ from core.algorithms.centres.search import find_basin, seeds
 from core.algorithms.pacing import quiet
 from core.arrays import Floats, Labels
 from core.distance import Metric, is_spherical
+from core.evaluation.partition import Partition
 from core.evaluation.silhouette import quick_silhouette
 from core.kernels.pool import run_each
 from core.kernels.precision import centred
@@ -26,10 +27,22 @@ _CLUSTERS_PER_STEP = 10
 
 
 class Scan:
-    """Each answer is computed when first asked for, and depends only on the rows, k and seed."""
+    """Each answer is computed when first asked for, and depends only on the rows, k and seed.
 
-    def __init__(self, points: Floats, weights: Floats, metric: Metric, seed: int) -> None:
+    The clusters are those of `points`. How well they stand apart is measured in `judged`.
+    """
+
+    def __init__(
+        self,
+        points: Floats,
+        weights: Floats,
+        metric: Metric,
+        seed: int,
+        judged: Floats | None = None,
+    ) -> None:
         self.points, self.metric, self.seed = points, metric, seed
+        self.judged = points if judged is None else judged
+        self.is_blurred = self.judged is not points
         spherical = is_spherical(metric)
         self.rows = Rows(centred(points, spherical).points, weights, spherical)
         self.solution = cache(self._solution)
@@ -54,7 +67,7 @@ class Scan:
         solution = self.solution(k)
         if k == 1 or not solution.masses.all():
             return 0.0
-        return quick_silhouette(self.points, solution.labels, self.metric, _SILHOUETTE_BUDGET).mean
+        return quick_silhouette(self.judged, solution.labels, self.metric, _SILHOUETTE_BUDGET).mean
 
     def smallest_share(self, k: int) -> float:
         return float(np.bincount(self.solution(k).labels, minlength=k).min() / len(self.points))
@@ -64,13 +77,21 @@ class Scan:
 
         Among many clusters one step can do so by chance, so several to each side must too.
         """
-        return min(self._bend_over(k, span) for span in (1, max(1, k // _CLUSTERS_PER_STEP)))
+        bends = []
+        for span in {1, max(1, k // _CLUSTERS_PER_STEP)}:
+            ks = (k - span, k, min(k + span, len(self.points)))
+            bends.append(_bend(*(self.solution(n).inertia for n in ks)))
+            if self.is_blurred:
+                bends.append(_bend(*map(self.scatter, ks)))
+        return min(bends)
 
-    def _bend_over(self, k: int, span: int) -> float:
-        before, at, after = (
-            self.solution(n).inertia for n in (k - span, k, min(k + span, len(self.points)))
-        )
-        return (before - at) / max(at - after, 1e-9 * before, 1e-300)
+    def scatter(self, k: int) -> float:
+        """The judged rows' squared distances to the means of their clusters."""
+        solution = self.solution(k)
+        if not self.is_blurred:
+            return float(solution.gaps.sum())
+        labels = np.unique(solution.labels, return_inverse=True)[1].astype(np.int32)
+        return float(Partition(self.judged, labels, "euclidean").gaps.sum())
 
     def _stability(self, k: int) -> tuple[float, float]:
         """The mean adjusted Rand index against bootstrap refits, and its standard error."""
@@ -108,6 +129,10 @@ class Scan:
             clear = abs(mean - STABLE) > 2 * error and len(scores) >= _FAIR_TRIAL
             if clear or len(scores) >= _MOST_RESAMPLES:
                 return mean, error
+
+
+def _bend(before: float, at: float, after: float) -> float:
+    return (before - at) / max(at - after, 1e-9 * before, 1e-300)
 
 
 def _mean_and_error(scores: list[float]) -> tuple[float, float]:

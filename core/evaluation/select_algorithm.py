@@ -57,7 +57,7 @@ def select_algorithm(space: Space, seed: int, k: int | None) -> Selected:
         Candidate(name, other, {}, "The next best silhouette.") for other in choice.alternatives
     ]
     rows = surveyed_rows(space.points, seed)
-    if why := _why_centres(space, choice.k, rows):
+    if why := _why_centres(space, choice, rows):
         winner = Candidate(name, choice.k, {}, f"{why}. {choice.reason}")
         return Selected(winner, others, choice.notices)
     task = Task(space.points[rows], weights_of(space.weights, rows), 0, space.metric, seed)
@@ -70,16 +70,19 @@ def select_algorithm(space: Space, seed: int, k: int | None) -> Selected:
     return Selected(winner, (runners_up + others)[:4], choice.notices if by_the_rule else [])
 
 
-def _why_centres(space: Space, k: int, rows: Labels) -> str | None:
+def _why_centres(space: Space, choice: Choice, rows: Labels) -> str | None:
     if space.metric not in WITH_MEANS:
         return "The metric has no means, so real rows serve as centres"
     if is_customer_like(space):
         return "Flags, counts and long tails leave gaps that are no groups, so centres suit best"
     if any(column.type == "text" for column in space.selection.used):
         return "Texts are too scattered for density to tell much, so centres suit best"
-    enough = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * k)
-    if k == 1 or distinct_rows(space.points[rows], enough) < enough:
+    enough = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * choice.k)
+    if choice.k == 1 or distinct_rows(space.points[rows], enough) < enough:
         return "There are too few rows or clusters to compare shapes"
+    half = len(rows) // 2
+    if choice.structure == "none" and distinct_rows(space.points[rows], half) < half:
+        return "Rows that mostly repeat leave gaps that are no shapes, so centres suit best"
     return None
 
 

@@ -139,7 +139,7 @@ class Shapes:
     def _parts(self) -> int:
         n, count = self._links.shape
         graph = sparse.csr_array(
-            (np.ones(n * count), self._links.ravel(), count * np.arange(n + 1))
+            (np.ones(n * count), self._links.ravel(), count * np.arange(n + 1)), shape=(n, n)
         )
         parts = sparse.csgraph.connected_components(graph, directed=False)[1]
         return int(np.count_nonzero(np.bincount(parts) >= self._fair))

@@ -49,18 +49,18 @@ def valleys(points: Floats, solution: Solution, homes: Array | None = None) -> F
 
 def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:
     """Whether some k fits the rows clearly better than it fits a uniform cloud of their shape."""
-    (rows, columns), random = scan.points.shape, np.random.default_rng(scan.seed)
-    _, strengths, axes = np.linalg.svd(scan.points - scan.points.mean(axis=0), full_matrices=False)
+    (rows, columns), random = scan.judged.shape, np.random.default_rng(scan.seed)
+    _, strengths, axes = np.linalg.svd(scan.judged - scan.judged.mean(axis=0), full_matrices=False)
     box = random.random((rows, columns))
     box -= box.mean(axis=0)
     left, _, right = np.linalg.svd(box, full_matrices=False)
-    cloud = (left @ right) @ (axes.T * strengths) @ axes + scan.points.mean(axis=0)
+    cloud = (left @ right) @ (axes.T * strengths) @ axes + scan.judged.mean(axis=0)
     if scan.rows.spherical:
         to_unit_length(cloud)
     flat = Scan(cloud, UNWEIGHTED, scan.metric, scan.seed)
 
     def left_over(of: Scan, k: int) -> float:
-        return float(of.solution(k).gaps.sum()) / max(float(of.solution(1).gaps.sum()), 1e-300)
+        return of.scatter(k) / max(of.scatter(1), 1e-300)
 
     # A few rows in loose groups may save little inertia, and still be clearly separated.
     lead = 0.02 + 1.5 / rows**0.5

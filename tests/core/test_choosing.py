@@ -15,6 +15,7 @@ from core.errors import InvalidError
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.evaluation.select_eps import SelectEpsOptions, select_eps
 from core.evaluation.select_k import SelectKOptions, select_k
+from core.evaluation.shapes import Shapes
 from core.evaluation.silhouette import shared_silhouettes
 from core.neighbours import index_of
 from core.progress import reporting_to
@@ -249,3 +250,88 @@ def test_a_warm_start_keeps_its_order(name):
     start = np.array([points[truth == group].mean(axis=0) for group in range(4)])
     found = algorithm.fit(Task(points, UNWEIGHTED, 4, "euclidean", 0, start), algorithm.params())
     assert found.assigner.place(points).labels.tolist() == truth.tolist()
+
+
+ROWS = 600
+KINDS = np.arange(ROWS) % 3
+
+
+def as_table(columns):
+    return table({name: values.tolist() for name, values in columns.items()})
+
+
+def levels(codes):
+    return np.array(["red", "green", "blue", "grey"])[codes]
+
+
+def mostly(random, share):
+    return levels(np.where(random.random(ROWS) < share, KINDS, random.integers(3, size=ROWS)))
+
+
+def ratings(random, count, top=5):
+    return {f"q{at}": random.integers(1, top + 1, ROWS) for at in range(count)}
+
+
+def dummies(codes):
+    return {f"is_{name}": 1 * (codes == at) for at, name in enumerate(["north", "south", "west"])}
+
+
+def city_and_region(codes):
+    return {"city": levels(codes), "region": levels(codes // 2)}
+
+
+BESIDE_GROUPS = {
+    "a flag": lambda r: {"member": r.integers(2, size=ROWS)},
+    "categories": lambda r: {n: levels(r.integers(m, size=ROWS)) for n, m in [("a", 2), ("b", 3)]},
+    "a related category": lambda r: {"plan": mostly(r, 0.4)},
+    "dummies": lambda r: dummies(r.integers(3, size=ROWS)),
+    "nested categories": lambda r: city_and_region(r.integers(4, size=ROWS)),
+    "a count": lambda r: {"children": r.integers(3, size=ROWS)},
+}
+WITHOUT_GROUPS = {
+    "ages": lambda r: {"age": r.integers(18, 70, ROWS)},
+    "half stars": lambda r: {"stars": r.integers(2, 11, ROWS) / 2},
+    "two ratings": lambda r: {"price": r.integers(1, 6, ROWS), "speed": r.integers(1, 6, ROWS)},
+    "a survey": lambda r: ratings(r, 3),
+    "yes or no": lambda r: ratings(r, 5, top=2),
+    "counts": lambda r: {"orders": r.poisson(1, ROWS), "visits": r.poisson(6, ROWS)},
+    "categories": BESIDE_GROUPS["categories"],
+}
+
+
+@pytest.mark.parametrize(
+    ("beside", "steps"),
+    [*((name, "auto") for name in BESIDE_GROUPS), ("a flag", {}), ("categories", {"pca": 0.95})],
+)
+def test_a_coarse_column_does_not_multiply_the_groups(beside, steps):
+    random = np.random.default_rng(0)
+    columns = {
+        "age": 25 + 15 * KINDS + random.integers(8, size=ROWS),
+        "spend": random.normal(np.array([300, 2000, 1100])[KINDS], 90),
+        "visits": 6 * KINDS + random.integers(1, 5, ROWS),
+    }
+    _, found = fitted(as_table(columns | BESIDE_GROUPS[beside](random)), preprocessing=steps)
+    assert adjusted_rand_score(KINDS, found.labels) == 1
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "auto"])
+@pytest.mark.parametrize("name", WITHOUT_GROUPS)
+def test_whole_numbers_and_levels_are_no_groups(name, algorithm):
+    model, _ = fitted(as_table(WITHOUT_GROUPS[name](np.random.default_rng(0))), algorithm=algorithm)
+    assert (model.summary.algorithm, model.summary.k <= 8) == ("kmeans", True)
+    assert {"no_structure", "k_at_cap"} & set(warning_codes(model)) == {"no_structure"}
+
+
+def test_ratings_and_categories_that_go_together_are_groups():
+    random = np.random.default_rng(0)
+    tastes = np.array([[1.5, 4.5], [4.5, 4.5], [3, 1.5]])[KINDS]
+    price, speed = np.clip(random.normal(tastes, 0.5).round(), 1, 5).T
+    answers = {name: mostly(random, 0.85) for name in ("car", "coat", "door")}
+    for columns in ({"price": price, "speed": speed}, answers):
+        model, found = fitted(as_table(columns))
+        assert (model.summary.k, "no_structure" in warning_codes(model)) == (3, False)
+        assert adjusted_rand_score(KINDS, found.labels) > 0.85
+
+
+def test_shapes_bear_repeated_rows_that_nothing_links_to():
+    assert Shapes(np.repeat(np.arange(4.0), 100)[:, None]).by_gaps() is None

@@ -203,7 +203,8 @@ class Model(Plain):
         if self.scope is None:
             return encoded
         inside = self.scope.holds(table, replace(findings, notices=[]))
-        return encoded._replace(kept=encoded.kept & inside)
+        outlying = None if encoded.outlying is None else encoded.outlying & inside
+        return Encoded(encoded.points, encoded.kept & inside, outlying)
 
     def with_own_markers(self, table: Table) -> Table:
         """The table, in which what the fit was told is a missing cell is one too."""

@@ -231,3 +231,10 @@ def test_a_fit_reports_its_stages_in_order(algorithm):
     assert (np.diff(shares) > -1e-9).all()
     assert (shares[0], shares[-1]) == (0, 1)
     assert {"preprocessing", "clustering", "describing"} <= set(names)
+
+
+def test_rows_outside_a_subdivision_are_no_outliers_at_fit_or_predict(first):
+    options = FitOptions(k=2, preprocessing={"outliers": {"threshold": 2, "action": "exclude"}})
+    model, assignment = fit(table(FIRST), options, Scope(parent=first, clusters=[0]))
+    assert predicted(model, FIRST)[0].outlier.tolist() == assignment.outlier.tolist()
+    assert set(FIRST_TRUTH[assignment.outlier]) == {0}

@@ -13,6 +13,7 @@ from core.distance import ANY_METRIC, Metric
 from core.errors import CoveyError, InvalidError, Notice
 from core.evaluation.select_algorithm import select_algorithm
 from core.evaluation.select_k import recommend_k
+from core.lifecycle.carried_options import chosen_in
 from core.lifecycle.inheritance import WARM_STARTED, Inheritance, Previous
 from core.model import Scope, spread_out
 from core.options import FitOptions
@@ -130,9 +131,11 @@ def _fit_in(
     }
     with stage("describing", 0.85, 1):
         if heritage is None:
-            return assemble(table, space, found, config, notices)
-        model, assignment = assemble(table, space, found, config, notices, heritage.ids)
-        return Fitted(heritage.record(model, assignment), assignment)
+            model, assignment = assemble(table, space, found, config, notices)
+        else:
+            model, assignment = assemble(table, space, found, config, notices, heritage.ids)
+            model = heritage.record(model, assignment)
+    return Fitted(model.changed(chosen=chosen_in(options)), assignment)
 
 
 def _chosen_k(

@@ -124,6 +124,8 @@ class Model(Plain):
     scope: Scope | None = None
     k_is_given: bool = True
     """Whether a caller chose k, so that a fit that follows this one keeps it."""
+    chosen: list[str] = []
+    """What in `config` a caller chose, of all that the rows might have decided."""
     baseline: Baseline
     memory: Memory | None = None
     """For the algorithms that can be updated."""

@@ -74,7 +74,7 @@ class EvaluateRequest(EvaluateOptions, TableRequest):
 
 
 class SelectKRequest(SelectKOptions, TableRequest):
-    pass
+    alias: Alias | None = Field(None, description="Ignored, so that a fit's options can be sent.")
 
 
 class SelectEpsRequest(SelectEpsOptions, TableRequest):

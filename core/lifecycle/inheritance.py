@@ -10,7 +10,7 @@ from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.centres.lloyd import rank
 from core.arrays import NOISE, Array, Floats, Labels
 from core.distance import is_spherical
-from core.errors import InvalidError, Notice, listed
+from core.errors import InvalidError, Notice, listed, quoted
 from core.evaluation.partition import Partition
 from core.kernels.encoding import to_unit_length
 from core.lifecycle.carrying import FAINT, Carried, carry
@@ -130,6 +130,10 @@ class Inheritance:
             moves = member_moves(members, assignment)
             facts["migration"] = facts["migration"].changed(members=moves)
         facts["warnings"] = [*model.summary.warnings, *self.carried.notices, *facts["warnings"]]
+        weights = earlier.summary.config["weight_column"]
+        if weights and not model.summary.config["weight_column"]:
+            message = f"The previous model weighed rows by {quoted(weights)}. Here all count alike."
+            facts["warnings"].append(Notice(code="weights_dropped", message=message))
         return model.changed(summary=model.summary.changed(**facts))
 
 

@@ -8,7 +8,7 @@ from core.lifecycle.inheritance import Previous
 from core.progress import stage
 from service.answers import ModelAnswer
 from service.decoding import Decoded, Upload, decode_or_cut
-from service.operations.models import finish_model, scoped, stored_assignment
+from service.operations.models import finish_model, following, scoped, stored_assignment
 from service.operations.tables import blocks_if_large, if_large, whole
 from service.requests import FitRequest
 from service.storage import formats
@@ -26,9 +26,9 @@ def fit_model(store: Store, upload: Upload) -> ModelAnswer:
     with blocks_if_large(store, decoded, pieces) as blocks:
         if blocks is None:
             return _fit_whole(store, Decoded(options, decoded.table), previous)
-        if not is_split(options) and store.sizing.fits(
-            sum(blocks.sizes), len(blocks.first().columns)
-        ):
+        options, first = following(store, options, blocks.first())
+        blocks.read_with(first.options)
+        if not is_split(options) and store.sizing.fits(sum(blocks.sizes), len(first.columns)):
             return _fit_whole(store, Decoded(options, whole(store, blocks)), previous)
         with stage("fitting", 0.3 if pieces else 0.1, 1):
             return _fit_in_blocks(store, blocks, options, previous)

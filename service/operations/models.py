@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from core.blocks.sampling import sampled_notice
 from core.errors import InvalidError, listed
+from core.lifecycle.carried_options import carried_over
 from core.model import Assignment, Model, Scope
 from core.tables.table import ReadOptions, Table
 from service.answers import ModelAnswer, ModelItem, Page
@@ -51,10 +52,14 @@ def reading_for_model(store: Store) -> Callable[[PredictRequest | EvaluateReques
 def scoped(
     store: Store, decoded: Decoded[Request], may_sample: bool = False
 ) -> tuple[Request, Table, Scope | None]:
-    """The options, the table and what `within` names. With no table, it is the parent's own."""
-    options, table = decoded
+    """The options with those that carry over, the table, and what `within` names.
+
+    With no table, it is the parent's own.
+    """
+    options, table = decoded.options, decoded.table
     if options.within is None:
-        return options, table_for(store, decoded, may_sample), None
+        options, table = following(store, options, table_for(store, decoded, may_sample))
+        return options, table, None
     entry, parent, _ = store.model(options.within.model_id)
     if unknown := set(options.within.clusters) - parent.names.keys():
         detail = (
@@ -64,11 +69,19 @@ def scoped(
         raise InvalidError("invalid_option", f"{detail} Use their ids.")
     sent = table is not None or options.dataset_id is not None
     within = options.within.model_copy(update={"model_id": entry["id"]})
-    return (
-        options.model_copy(update={"within": within}),
-        table_for(store, decoded, may_sample) if sent else all_fitted_rows(store, entry),
-        Scope(parent=parent, clusters=within.clusters),
-    )
+    table = table_for(store, decoded, may_sample) if sent else all_fitted_rows(store, entry)
+    options, table = following(store, options.model_copy(update={"within": within}), table)
+    return options, table, Scope(parent=parent, clusters=within.clusters)
+
+
+def following(store: Store, options: Request, table: Table) -> tuple[Request, Table]:
+    """Both, with what carries over from the model that `previous` names, or else `within`."""
+    name = options.previous or (options.within.model_id if options.within else None)
+    if name is None:
+        return options, table
+    earlier = store.model(name).model
+    carried = carried_over(options, earlier, table, isinstance(options, SelectKRequest))
+    return carried, table if carried.read == options.read else earlier.with_own_markers(table)
 
 
 def get_model(store: Store, name: str) -> ModelAnswer:

@@ -157,3 +157,84 @@ def test_a_model_that_holds_rows_leaves_only_with_consent(api, options):
 def test_bad_requests_are_refused(api, first, path, body, code):
     answer = api.get(path) if body is None else api.post(path, json=body)
     assert (answer.status_code // 100, answer.json()["code"]) == (4, code)
+
+
+EXTRAS = {"w": [1 + at % 3 for at in range(300)], "shop": [at % 4 for at in range(300)]}
+RECIPE = {
+    "ignore": ["days"],
+    "column_types": {"shop": "category"},
+    "feature_weights": {"shop": 0.1},
+    "id_column": "customer",
+    "weight_column": "w",
+    "preprocessing": {"log": ["visits"], "scale": "robust"},
+    "metric": "mahalanobis",
+    "seed": 7,
+}
+
+
+def config_of(api, data=FIRST | IDS | EXTRAS, **options):
+    return posted(api, "/fit", 201, data=data, **options)["config"]
+
+
+@pytest.fixture(scope="module")
+def recipe(api):
+    own = {"algorithm": "gmm", "params": {"covariance_type": "diag"}}
+    return config_of(api, k=3, alias="recipe", **RECIPE | own)
+
+
+def test_unsent_options_carry_down_a_line_of_refits_and_into_a_subdivision(api, recipe):
+    for _ in range(2):
+        assert config_of(api, previous="recipe", alias="recipe") | {"previous": None} == recipe
+    inner = config_of(api, None, k=2, within={"model_id": "recipe", "clusters": [0]})
+    assert all(inner[name] == recipe[name] for name in RECIPE)
+    assert inner["algorithm"] == "kmeans"
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        ({"ignore": [], "weight_column": None}, {"metric": "mahalanobis"}),
+        ({"features": ["Days", "spend", "visits"]}, {"ignore": []}),
+        ({"algorithm": "kmeans"}, {"weight_column": "w"}),
+        ({"algorithm": "hdbscan"}, {"weight_column": None, "ignore": ["days", "w"]}),
+        ({"metric": "cosine"}, {"algorithm": "kmeans"}),
+    ],
+)
+def test_what_is_sent_wins_and_what_it_rules_out_is_dropped(api, recipe, sent, expected):
+    config = config_of(api, previous="recipe", **sent)
+    assert config == config | sent | expected
+
+
+def test_options_for_lost_columns_are_dropped(api, recipe):
+    model = posted(api, "/fit", 201, data={"spend": FIRST["spend"]}, previous="recipe")
+    config = model["config"]
+    assert not any(config[name] for name in list(RECIPE)[:5])
+    assert (config["preprocessing"]["log"], config["preprocessing"]["scale"]) == ([], "robust")
+    assert {"columns_changed", "weights_dropped"} <= {w["code"] for w in model["warnings"]}
+
+
+def test_what_the_rows_decided_is_decided_again(api):
+    def dated(data, month):
+        return data | {"seen": [f"2024-{month}-{10 + at % 9}" for at in range(300)]}
+
+    options = {"algorithm": "dbscan", "params": {"min_samples": 7}, "features": ["spend", "seen"]}
+    old = config_of(api, dated(FIRST, "01"), alias="dense", as_of="2024-01-31", **options)
+    new = config_of(api, dated(GAPS, "02"), previous="dense")
+    assert (new["algorithm"], new["as_of"]) == ("dbscan", "2024-02-18")
+    assert new["params"]["min_samples"] == 7
+    assert new["params"]["eps"] != old["params"]["eps"]
+    assert config_of(api, dated(GAPS, "02"), previous="dense", k=3)["algorithm"] == "kmeans"
+    assert posted(api, "/select-k", data=dated(GAPS, "02"), previous="dense")["recommended_k"]
+    inner = config_of(api, None, k=2, within={"model_id": "dense", "clusters": [0]})
+    assert inner["as_of"] == "2024-01-31"
+
+
+def test_missing_markers_carry_over(api):
+    data = FIRST | {"days": [-999, *FIRST["days"][1:]]}
+    config_of(api, data, k=3, read={"missing": [-999]}, alias="marked")
+    assert posted(api, "/fit", 201, data=data, previous="marked")["columns"][2]["missing"] == 1
+
+
+def test_select_k_takes_a_fits_options_and_moves_no_alias(api):
+    assert posted(api, "/select-k", data=FIRST, alias="unmoved")["recommended_k"] == 3
+    assert api.get("/aliases/unmoved").status_code == 404

@@ -1,5 +1,7 @@
 """From order lines to one row for each customer: recency, frequency and amount."""
 
+import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from core.tables.columns import as_type, check_values, reading_notices, require_
 from core.tables.dates import as_iso, stated_day
 from core.tables.kinds import ColumnType
 from core.tables.table import READ_FIELD, ReadOptions, Table, as_series, table_of
+
+_CLOCK_AND_ZONE = r"(?i)(:\d\d(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?)\s*(?:utc|gmt)?\s*[-+]\d\d.*$"
 
 
 class RfmOptions(Options):
@@ -49,11 +53,10 @@ class Customers(NamedTuple):
 
 def customers_from_orders(orders: Table, options: RfmOptions) -> Customers:
     notices: list[Notice] = []
-    lines = _lines(orders, options, notices)
+    lines = _lines(_by_local_clocks(orders, options.date), options, notices)
     latest = np.fmax.reduce(lines["moment"].to_numpy())
-    as_of = float(
-        np.floor(stated_day(options.as_of, options.read.date_order) if options.as_of else latest)
-    )
+    stated = re.sub(_CLOCK_AND_ZONE, r"\1", options.as_of or "")
+    as_of = float(np.floor(stated_day(stated, options.read.date_order) if stated else latest))
     left_out = {
         "without_customer": ("with no customer", pl.col("customer").is_null()),
         "incomplete": (
@@ -83,6 +86,17 @@ def customers_from_orders(orders: Table, options: RfmOptions) -> Customers:
     table = table_of([name, *buyers.columns[1:]], list(buyers), "rfm")
     table.notices, table.detected["id_column"] = notices, name
     return Customers(table, counts)
+
+
+def _by_local_clocks(orders: Table, date: str) -> Table:
+    """An order belongs to the day that its date shows, which in UTC may be another."""
+    name = orders.require(date, "date")
+    moments = orders.series(name)
+    if moments.dtype == pl.String:
+        moments = moments.str.replace(_CLOCK_AND_ZONE, "${1}")
+    elif moments.dtype == pl.Datetime:
+        moments = moments.dt.replace_time_zone(None)
+    return replace(orders, columns=orders.columns | {name: moments})
 
 
 def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.DataFrame:

@@ -26,8 +26,8 @@ from core.segments.shapes import Coordinates, Id, Profile, Reason
 from core.segments.unusual import most_unusual
 from service.operations.models import fitted_assignment, fitted_rows
 from service.operations.predictions import kept_columns
-from service.replies import Reply
-from service.rows import rows_reply
+from service.replies import JSON, Reply
+from service.rows import preferred, rows_reply
 from service.storage.schema import models
 from service.storage.store import CENSUS, ROWS, Store, StoredModel
 
@@ -73,10 +73,23 @@ def profile(store: Store, name: str, columns: list[str], clusters: list[int]) ->
     return ProfileAnswer(model_id=stored.entry["id"], plots=plots, **dict(found))
 
 
-def projection(store: Store, name: str, method: Method, dims: int, limit: int) -> ProjectionAnswer:
+def projection(
+    store: Store, name: str, method: Method, dims: int, limit: int, accept: str = JSON
+) -> ProjectionAnswer | Reply:
     stored = store.model(name)
     found = project(_rows(store, stored), method, dims, limit)
-    return ProjectionAnswer.model_construct(model_id=stored.entry["id"], **dict(found))
+    if preferred(accept) == JSON:
+        return ProjectionAnswer.model_construct(model_id=stored.entry["id"], **dict(found))
+    answer = {
+        "model_id": stored.entry["id"],
+        "index": found.index,
+        "ids": found.ids,
+        "labels": found.labels,
+        "names": [stored.model.names[label] for label in found.labels],
+        **dict(zip("xyz", np.transpose(found.coordinates), strict=False)),
+        "warnings": [],
+    }
+    return rows_reply(answer, accept)
 
 
 def outliers(

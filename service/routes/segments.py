@@ -51,7 +51,12 @@ async def get_outliers(
     )
 
 
-@router.get("/projection", response_model=segments.ProjectionAnswer, openapi_extra=AS_JOB)
+@router.get(
+    "/projection",
+    response_model=segments.ProjectionAnswer,
+    responses=rows.RESPONSES,
+    openapi_extra=AS_JOB,
+)
 async def get_projection(
     model_id: ModelName,
     request: Request,
@@ -63,7 +68,10 @@ async def get_projection(
     ] = USUAL_ROWS,
 ) -> Response:
     """Coordinates of the fitted rows, to plot."""
-    return await context.answer(request, 200, segments.projection, model_id, method, dims, limit)
+    accept = header(request, b"accept")
+    return await context.answer(
+        request, 200, segments.projection, model_id, method, dims, limit, accept
+    )
 
 
 @router.get(

@@ -133,3 +133,35 @@ def test_the_report_shows_the_names_that_the_user_gave(api):
     assert answer.headers["content-type"].startswith("text/html")
     assert "<h3>&lt;b&gt;Regulars</h3>" in answer.text
     assert "0 · &lt;b&gt;Regulars</text>" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("accept", "read"),
+    [
+        ("text/csv", pl.read_csv),
+        ("application/vnd.apache.parquet", pl.read_parquet),
+        ("application/vnd.apache.arrow.file", pl.read_ipc),
+    ],
+)
+def test_a_projection_comes_as_a_table(api, model, accept, read):
+    plain = api.get(f"{model}/projection?dims=3").json()
+    rows = read(api.get(f"{model}/projection?dims=3", headers={"Accept": accept}).content)
+    assert rows.columns == ["index", "id", "label", "name", "x", "y", "z"]
+    assert rows["label"].to_list() == plain["labels"]
+    assert rows.select("x", "y", "z").to_numpy().tolist() == plain["coordinates"]
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("-05:00", 21), ("+09:00", 2)])
+@pytest.mark.parametrize("typed", [False, True])
+def test_an_order_belongs_to_the_day_that_its_date_shows(api, zone, hour, typed):
+    days = [f"2024-{day} {hour:02}:00:00 {zone}" for day in ("01-31", "01-30", "02-01")]
+    lines, file = pl.DataFrame({"who": list("ABC"), "day": days, "sum": [5, 6, 7]}), io.BytesIO()
+    if typed:
+        place = {"-05:00": "America/New_York", "+09:00": "Asia/Tokyo"}[zone]
+        lines = lines.with_columns(pl.col("day").str.to_datetime("%F %T %:z", time_zone=place))
+    lines.write_parquet(file)
+    orders = api.post("/datasets", content=file.getvalue()).json()["dataset_id"]
+    names = {"customer": "who", "date": "day", "amount": "sum", "as_of": "2024-01-31"}
+    made = api.post(f"/datasets/{orders}/rfm", json=names).json()
+    recency = made["columns"][1]
+    assert (made["n_rows"], recency["min"], recency["max"]) == (2, 0, 1)

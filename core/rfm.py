@@ -17,7 +17,9 @@ from core.tables.dates import as_iso, stated_day
 from core.tables.kinds import ColumnType
 from core.tables.table import READ_FIELD, ReadOptions, Table, as_series, table_of
 
-_CLOCK_AND_ZONE = r"(?i)(:\d\d(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?)\s*(?:utc|gmt)?\s*[-+]\d\d.*$"
+_CLOCK_AND_ZONE = (
+    r"(?i)(:\d\d(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?)\s*(?:(?:utc|gmt)?\s*[-+]\d\d.*|[a-z]{2,3}t)$"
+)
 
 
 class RfmOptions(Options):

@@ -33,6 +33,7 @@ _FAIR_SHARE, _LEAST_SHARE = 0.05, 0.035
 VALLEY, _SURE_VALLEY = 2.0, 4.0
 _BEND, _SHARP_BEND = 1.5, 3.0
 _FEW_VALUES = 12
+_CLEAR_LEAD = 0.05
 _SHAPE_ROWS, _SHAPE_COLUMNS = 1200, 3
 
 
@@ -129,7 +130,7 @@ class _Chooser:
     def _why(self, k: int, natural: bool) -> str:
         if natural:
             reason = f"{k} clusters stand apart from one another, and no larger number does."
-        elif self._is_stable(k):
+        elif self.scan.stability(k)[0] >= STABLE:
             reason = (
                 f"Of the splits that survive resampling, {k} segments are the best separated "
                 f"(bootstrap ARI {self.scan.stability(k)[0]:.2f})."
@@ -271,7 +272,9 @@ class _Chooser:
         others = [k for k in ranked if k not in segments and k <= max(_FIRST_K, min(ranked))]
         for k in segments + sorted(others, key=lambda k: k == 2):
             if self._is_stable(k):
-                return k
+                # Halves are too coarse to act on, so they must be clearly the more stable.
+                bar = max(STABLE, scan.stability(k)[0] - _CLEAR_LEAD)
+                return next((n for n in segments if k == 2 and scan.stability(n)[0] >= bar), k)
         return max(segments + others, key=lambda k: scan.stability(k)[0])
 
     def _is_stable(self, k: int) -> bool:

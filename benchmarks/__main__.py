@@ -12,6 +12,8 @@ from core.warmup import warm_up
 # By name, since each module imports its own peers.
 JOBS = {
     "whole": "whole:whole_calls",
+    "others": "others:other_calls",
+    "interfaces": "interfaces:from_a_file",
     "growth": "whole:growth",
     "start": "whole:start",
     "predict": "serving:one_row_predict",

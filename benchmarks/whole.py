@@ -116,7 +116,7 @@ def body(rows: int, table: str, form: str) -> bytes:
     return file.getvalue()
 
 
-def _send(
+def send(
     client: Server, method: str, path: str, options: dict[str, Any], content: bytes | None = None
 ) -> Any:
     chunks = content and (content[at : at + (1 << 20)] for at in range(0, len(content), 1 << 20))
@@ -128,9 +128,7 @@ def _send(
 
 @cache
 def _model(client: Server, rows: int, table: str) -> str:
-    return str(
-        _send(client, "POST", "/fit", {"k": 10}, body(rows, table, "CSV")).json()["model_id"]
-    )
+    return str(send(client, "POST", "/fit", {"k": 10}, body(rows, table, "CSV")).json()["model_id"])
 
 
 def _call(client: Server, case: Case, is_covey: bool) -> Callable[[], Any]:
@@ -138,15 +136,15 @@ def _call(client: Server, case: Case, is_covey: bool) -> Callable[[], Any]:
     if call in _STORED:
         model = _model(client, rows, table)
         if call == "evaluate":
-            return partial(_send, client, "POST", "/evaluate", {"model_id": model})
-        return partial(_send, client, "GET", f"/models/{model}/{call}", {})
+            return partial(send, client, "POST", "/evaluate", {"model_id": model})
+        return partial(send, client, "GET", f"/models/{model}/{call}", {})
     if call in ("predict", "datasets"):
         options = (
             {"model_id": _model(client, min(rows, 20_000), table)} if call == "predict" else {}
         )
     elif is_covey and options.get("algorithm") == "dbscan":
         options = options | {"params.eps": 0.5, "params.min_samples": 5}
-    return partial(_send, client, "POST", f"/{call}", options, body(rows, table, form))
+    return partial(send, client, "POST", f"/{call}", options, body(rows, table, form))
 
 
 def _measured(client: Server, case: Case, is_covey: bool) -> tuple[float, int]:
@@ -184,7 +182,7 @@ def growth() -> Iterator[Row]:
         for title, (path, options) in calls.items():
             small, large = (
                 timed(
-                    partial(_send, covey, "POST", path, options, body(rows, "x 16", "CSV"))
+                    partial(send, covey, "POST", path, options, body(rows, "x 16", "CSV"))
                 ).seconds
                 for rows in (100_000, 10**6)
             )

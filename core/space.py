@@ -54,6 +54,12 @@ class Space:
         rows = picked if isinstance(self.counted, slice) else np.flatnonzero(self.counted)[picked]
         return rows, among(self.points, picked, self.metric), weights_of(self.weights, picked)
 
+    def thinned(self, size: int, seed: int) -> "Space":
+        """The same space, in which all but `size` of the rows are set apart."""
+        encoded = self.prepared.encoded._replace(kept=np.zeros_like(self.prepared.encoded.kept))
+        encoded.kept[self.sample(size, seed)[0]] = True
+        return replace(self, prepared=self.prepared._replace(encoded=encoded))
+
     def require_rows_for(self, k: int, option: str = "k") -> None:
         if (distinct := distinct_rows(self.points, k)) < k:
             detail = f"`{option}` is {k}, and the number of distinct rows to cluster is {distinct}."

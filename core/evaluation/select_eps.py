@@ -29,7 +29,7 @@ _EPS_QUANTILES = (0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 _PAST_THE_CURVE = (1.15, 1.4, 2.0)
 _LEAST_SHARE = 0.005
 _NEAR_THE_BEST = 0.85
-_MANY_ROWS = 10_000
+_MANY_ROWS, _SAMPLE_ROWS = 10_000, 30_000
 
 
 class SelectEpsOptions(SpaceOptions):
@@ -58,7 +58,7 @@ class EpsAdvice(Plain):
 
 
 def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
-    space = space_of(table, options)
+    space, scale = _sampled(table, options)
     n, least = len(space.points), usual_min_samples(space.points, space.metric)
     # Among many rows, a few neighbours come together by chance everywhere.
     usual = [least, 2 * least, *[40] * (n > _MANY_ROWS)]
@@ -86,6 +86,11 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
         )
         notices.append(Notice(code="no_structure", message=reason))
     curve = grids[best["min_samples"]].curve
+    if scale > 1:
+        for row in scores:
+            row["min_samples"] = round(scale * row["min_samples"])
+        message = f"This comes from {n:,} of the rows. `min_samples` is scaled up to suit them all."
+        notices.append(Notice(code="sampled", message=message))
     return EpsAdvice(
         recommended_eps=best["eps"],
         recommended_min_samples=best["min_samples"],
@@ -95,6 +100,17 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
         scores=scores,
         warnings=notices,
     )
+
+
+def _sampled(table: Table, options: SelectEpsOptions) -> tuple[Space, float]:
+    """Also the rows that each one stands for. As many times `min_samples` is the same density."""
+    space = space_of(table, options)
+    if options.min_samples:
+        return space, 1.0
+    scale = 1.0 if table.places is None else (int(np.max(table.places)) + 1) / table.n_rows
+    if len(space.points) <= 2 * _SAMPLE_ROWS:
+        return space, scale
+    return space.thinned(_SAMPLE_ROWS, options.seed), scale * len(space.points) / _SAMPLE_ROWS
 
 
 def _chance(space: Space) -> float:

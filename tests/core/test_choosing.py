@@ -227,6 +227,15 @@ def test_each_eps_is_scored_as_dbscan_fits_it(weighted):
         )
 
 
+def test_an_eps_from_a_sample_suits_all_the_rows():
+    points, truth = make_moons(150_000, noise=0.07, random_state=0)
+    advice = select_eps(table(points), SelectEpsOptions())
+    params = {"eps": advice.recommended_eps, "min_samples": advice.recommended_min_samples}
+    labels = fitted(points, algorithm="dbscan", params=params).assignment.labels
+    assert [notice.code for notice in advice.warnings] == ["sampled"]
+    assert adjusted_rand_score(truth, labels) > 0.95
+
+
 def test_select_eps_says_when_nothing_is_dense():
     advice = select_eps(table(np.random.default_rng(0).random((1500, 2))), SelectEpsOptions())
     assert [notice.code for notice in advice.warnings] == ["no_structure"]

@@ -23,7 +23,7 @@ from core.tables.grid import (
 from core.tables.header import Line, Opening, find_opening
 from core.tables.kinds import names_a_code
 from core.tables.names import header_key
-from core.tables.table import ReadOptions, Table
+from core.tables.table import Expecting, ReadOptions, Table
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -68,7 +68,7 @@ def to_utf8(content: bytes, stated: str | None) -> tuple[bytes, str]:
 def read_delimited(text: bytes, options: ReadOptions, ends: bool) -> Table:
     delimiter = _stated_delimiter(options.delimiter) if options.delimiter else _detect(text)
     text = _in_usual_quotes(text, delimiter)
-    if delimiter == NO_DELIMITER and not options.delimiter and (inner := _unquoted_lines(text)):
+    if options.delimiter != NO_DELIMITER and (inner := _unquoted_lines(text, options)):
         return read_delimited(inner, options, ends)
     table = _read_large(text, delimiter, options, ends) if len(text) > _LARGE_BYTES else None
     table = table or table_from_lines(_lines(text, delimiter), options, "csv", ends)
@@ -83,12 +83,14 @@ def _in_usual_quotes(text: bytes, delimiter: str) -> bytes:
     return re.sub(rb'\\[\\"]', lambda found: found[0].replace(b'\\"', b'""'), text)
 
 
-def _unquoted_lines(text: bytes) -> bytes | None:
+def _unquoted_lines(text: bytes, options: ReadOptions) -> bytes | None:
     """A spreadsheet that opened a CSV as one column saves each of its lines in quotes."""
-    if not text.startswith(b'"'):
+    if not text.startswith(b'"') or _detect(text) != NO_DELIMITER:
         return None
+    marks = _stated_delimiter(options.delimiter) if options.delimiter else _USUAL_DELIMITERS
+    fewest = 2 if isinstance(options, Expecting) and len(options.names) > 1 else 5
     head = [line.cells[0] for line in islice(_lines(text, NO_DELIMITER), 100) if line.cells]
-    if len(head) < 5 or not any(_even_share(head, mark) == 1 for mark in _USUAL_DELIMITERS):
+    if len(head) < fewest or not any(_even_share(head, mark) == 1 for mark in marks):
         return None
     return "\n".join("".join(line.cells) for line in _lines(text, NO_DELIMITER)).encode()
 
@@ -119,12 +121,15 @@ def _lines(text: bytes, delimiter: str) -> Iterator[Line]:
         spanned.append("")
 
     reader = csv.reader(physical_lines(), delimiter=delimiter, skipinitialspace=True)
-    number = 1
+    number, width = 1, 0
     try:
         for cells in reader:
             if len(spanned) == 1:
+                width = len(cells) or width
                 yield Line(number, cells)
-            elif _are_whole_rows(rows := list(filter(None, spanned)), delimiter):
+            elif _are_whole_rows(
+                rows := list(filter(None, spanned)), delimiter, width or len(cells)
+            ):
                 for at, row in enumerate(rows, number):
                     yield Line(at, row.rstrip("\r\n").split(delimiter))
             elif spanned[-1]:
@@ -138,11 +143,11 @@ def _lines(text: bytes, delimiter: str) -> Iterator[Line]:
         raise UnreadableError("invalid_csv", detail) from None
 
 
-def _are_whole_rows(lines: list[str], delimiter: str) -> bool:
+def _are_whole_rows(lines: list[str], delimiter: str, width: int) -> bool:
     """Whether a stray quote, and no cell with line breaks, has joined them."""
-    counts = {line.count(delimiter) for line in lines}
+    counts = {line.count(delimiter) + 1 for line in lines}
     enough = 1 if delimiter == "\t" else 6
-    return len(counts) == 1 and min(counts) * (len(lines) - 1) >= enough and delimiter != " "
+    return counts == {width} and (width - 1) * (len(lines) - 1) >= enough and delimiter != " "
 
 
 def _detect(text: bytes) -> str:

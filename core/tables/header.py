@@ -17,6 +17,7 @@ HEAD_ROWS = 60
 _MOST_LABEL_ROWS = 3
 Sort = Literal["blank", "number", "date", "word"]
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d\s]\S{0,7}")
+_DIGITS = re.compile(r"\d+")
 _NOTE = re.compile(r"# |##|//|```|sep=|.*:$")
 
 
@@ -71,7 +72,7 @@ def find_opening(head: list[Line], options: ReadOptions) -> Opening:
             return Opening(None, head[: head.index(start)], start.number, width)
     place = head.index(header)
     below = head[place + 1 : max(place + 1, min(place + 1 + _MOST_LABEL_ROWS, len(head) - 2))]
-    labels = list(takewhile(lambda line: _is_label_row(line, header, sorts), below))
+    labels = list(takewhile(lambda line: _is_label_row(line, header, sorts, head), below))
     return _opening(header, head[:place] + labels, [header, *labels][-1].number + 1, width)
 
 
@@ -83,7 +84,8 @@ def _opening(header: Line | None, skipped: list[Line], body_start: int, width: i
         pairs = list(zip_longest(header.cells, other.cells, fillvalue=""))
         repeats = len(set(header.filled)) < len(header.filled)
         fills_a_gap = any(theirs and not own for own, theirs in pairs)
-        if len(other.filled) > 1 and (repeats or fills_a_gap):
+        is_title = len(other.cells) < len(header.cells) or _NOTE.match(other.cells[0])
+        if len(other.filled) > 1 and (repeats or (fills_a_gap and not is_title)):
             cells = _joined(*sorted([header, other]))
             header, skipped = Line(header.number, cells), [s for s in skipped if s is not other]
             break
@@ -166,7 +168,7 @@ def _header(full: list[Line], later: list[Line], sorts: dict[int, Sort]) -> Line
         above.append(line)
     if not any(False in _matches(line, sorts) for line in above):
         return first if _counts_up(first, later, sorts) or _names_unknown(first, full) else None
-    return max(above, key=lambda line: (len(set(line.filled)), -line.number))
+    return max(above, key=lambda line: (len(set(line.filled)), len(line.cells), -line.number))
 
 
 def _repeats_below(line: Line, others: list[Line]) -> bool:
@@ -224,10 +226,20 @@ def _is_units(line: Line, sorts: dict[int, Sort]) -> bool:
     )
 
 
-def _is_label_row(line: Line, header: Line, sorts: dict[int, Sort]) -> bool:
+def _is_label_row(line: Line, header: Line, sorts: dict[int, Sort], head: list[Line]) -> bool:
     """Units, a survey's questions, or the name that pandas gives the index on a line of its own."""
     if not header.cells[0] and line.filled == line.cells[:1]:
         return sort_of(line.cells[0]) == "word" and header.number > 1
     over_values = {line.cells[at] for at in sorts if at < len(line.cells)}
     are_words = len(over_values) > 1 and all(sort_of(cell) == "word" for cell in over_values)
-    return are_words or _is_units(line, sorts)
+    return (are_words or _is_units(line, sorts)) and not _is_like_the_rows(line, sorts, head)
+
+
+def _is_like_the_rows(line: Line, sorts: dict[int, Sort], head: list[Line]) -> bool:
+    """Whether one of its words comes again below, if need be with other digits, as ids do."""
+    rows = [other for other in head if other.number > line.number and any(_matches(other, sorts))]
+    return any(
+        _DIGITS.sub("0", own) == _DIGITS.sub("0", theirs) and sort_of(own) == "word"
+        for row in rows
+        for own, theirs in zip(line.cells, row.cells, strict=False)
+    )

@@ -20,7 +20,9 @@ NOTE_LABEL = re.compile(
 )
 _STATISTIC = re.compile(r"(?i)(?:min|max|median|count|std|stdev)\w{0,4}\W*")
 _SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
-_TOTAL_WORD = r"(?i)total|summ?[ea]|ergebnis|totaal|итог|[合总總小汇集][计計总]"
+_TOTAL_WORD = r"(?i)(?:totaa?le?s?|summ[ea]|suma|ergebnis)(?:$|[^a-z])|итог|[合总總小汇集][计計总]"
+_AVERAGE = re.compile(r"(?i)average|mean|avg|平均")
+_BARE_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totale?s?|summe|gesamt|[合总總]\s*[计計])\W*")
 _CLOSING_ROWS, _MOST_MEASURES = 8, 8
 # With this many numbers above it, a row is not their sum by chance.
 _PAST_CHANCE = 10
@@ -70,6 +72,8 @@ def _subtotals(table: Table, frame: pl.DataFrame) -> Mask:
     for name in names:
         hits += _add_up(np.nan_to_num(read_numbers(table, name).values, posinf=0, neginf=0), rows)
     are_sums = hits >= np.clip(len(names), 1, 2)
+    others = frame.height - len(rows)
+    are_sums &= others >= _PAST_CHANCE or (others > len(rows) and hits.sum() >= 4)
     are_sums[0] |= isinstance(table.options, Continuing) and are_sums[1:].any()
     marked[rows] = matching(_SUBTOTAL, frame[rows]) | (are_sums & (are_sums.mean() >= 0.75))
     return marked
@@ -129,23 +133,37 @@ def _is_footnote(frame: pl.DataFrame, row: int) -> bool:
     return len(first.split()) > 2 * max(len(text.split()) for text in usual) + 1
 
 
+def _own_label(table: Table, row: int, rest: slice) -> str:
+    """The row's label as a summary, unless that is a level of its column, as "Average" can be."""
+    for name, column in table.columns.items():
+        if words := _words([column[row]]):
+            is_own = _is_labelled(words) and column[row] not in table.series(name)[rest]
+            return words[0] if is_own else ""
+    return ""
+
+
 def _is_total(table: Table, row: int, rest: slice) -> bool:
-    """A row that sums the rest, or one labelled as a total that averages or tops it."""
+    """A row that sums the rest, or one labelled as a summary that averages or tops it."""
     cells = [column[row] for column in table.columns.values()]
-    labelled = _is_labelled(cells)
+    label = _own_label(table, row, rest)
     sums = averages = tops = columns = terms = 0
     for name in _measures(table, row):
         values = read_numbers(table, name).values
         value, others = values[row], values[rest][np.isfinite(values[rest])]
         terms, total = int(np.count_nonzero(others)), float(others.sum())
         columns += 1
-        sums += bool(terms > 1 and abs(value - total) <= 1e-4 * abs(total))
-        averages += bool(terms and abs(value * len(others) - total) <= 5e-3 * abs(total))
+        is_sum = terms > 1 and abs(value - total) <= 1e-4 * abs(total)
+        sums += bool(is_sum and (label or value not in others))
+        is_average = terms > 1 and abs(value * len(others) - total) <= 5e-3 * abs(total)
+        averages += bool(is_average and (terms >= _PAST_CHANCE or value % 1))
         tops += bool(terms and value > others.max())
-        if not labelled and sums + averages < columns:
+        if not label and sums + averages < columns:
             break
-    if labelled:
-        return sums > 0 or 2 * averages > columns or (tops == columns and len(_words(cells)) == 1)
+    if label and 2 * averages > columns:
+        return True
+    if label and not _AVERAGE.search(label):
+        is_bare = _BARE_TOTAL.fullmatch(label) is not None and len(_words(cells)) == 1
+        return sums > 0 or (is_bare and tops == columns)
     if terms >= _PAST_CHANCE:
         return sums > 1 or sums == columns == 1
     return not _words(cells) and sums == columns and (sums > 1 or (sums == 1 and None in cells))

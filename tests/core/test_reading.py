@@ -13,6 +13,7 @@ from core.errors import CoveyError
 from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
 from core.tables import delimited
+from core.tables.pieces import Pieces
 from core.tables.reader import read_table
 from core.tables.table import Expecting, ReadOptions
 from tests.support import workbook
@@ -302,3 +303,43 @@ def test_large_and_small_files_are_read_alike(tail):
                 return error.detail
 
     assert outcome(0) == outcome(10**9)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Corporate,2,1", "Consumer,2,1"],
+        ["Tea,1,2", "Colgate Total,1,2"],
+        ["Good,1,2", "Poor,2,1", "Average,3,3"],
+        ["Good,1,4", "Poor,5,2", "Average,3,3"],
+        ["Average,9,9", "Good,1,2", "Poor,2,1", "Good,4,4"],
+        ["Basic,1,2", "Basic,2,1", "Total Care,9,9"],
+        ["Total,1,2", "Men,2,1", "Women,4,4", "Total,9,9"],
+        [*["A,1,-1", "B,-1,1", "C,0,0"] * 6],
+        ["C1,refused,not stated", "C2,31,900", "C3,45,700", "C4,28,650"],
+        ["Köln,refused,not stated", "Bonn,31,900", "Köln,45,700", "Bonn,28,650"],
+    ],
+)
+def test_a_real_row_is_not_taken_for_a_total_or_for_labels(rows):
+    assert read_table("\n".join(["kind,a,b", *rows]).encode()).n_rows == len(rows)
+
+
+def test_a_title_is_not_joined_to_a_header_with_an_unnamed_index():
+    text = "Exported,2024-01-31\n,age,spend\n" + "".join(f"C{n},{n},{n}.5\n" for n in range(9))
+    assert list(read_table(text.encode()).columns) == ["index", "age", "spend"]
+
+
+@pytest.mark.parametrize(("delimiter", "beside"), [("\t", 1), (",", 6)])
+def test_a_line_break_in_the_middle_column_stays_in_its_cell(delimiter, beside):
+    names = [f"c{n}" for n in range(2 * beside + 1)]
+    row = [*"1" * beside, '"1 Elm St\nReno"', *"2" * beside]
+    table = read_table("\n".join(map(delimiter.join, [names, row, row])).encode())
+    assert table.series(names[beside]).to_list() == ["1 Elm St\nReno"] * 2
+
+
+def test_lines_in_quotes_are_read_in_pieces_and_in_a_batch_of_one():
+    lines = [f'"{line}"\n'.encode() for line in csv(rows=ROWS * 50).splitlines()]
+    pieces = list(Pieces.of(io.BytesIO(b"".join(lines)), ReadOptions(), 2000))
+    assert (list(pieces[-1].columns), sum(piece.n_rows for piece in pieces)) == (NAMES, 600)
+    expecting = Expecting(names=NAMES, had_header=True, usual_sheet=None)
+    assert list(read_table(b"".join(lines[:2]), expecting).columns) == NAMES

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from core.errors import Notice, listed
 from core.tables.columns import Column
 
@@ -12,13 +14,17 @@ _NINES = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?")
 
 def missing_codes(columns: Iterable[Column]) -> dict[str, float]:
     """By column. One round value could be a real fee, so it takes several columns that share it."""
-    found = {c.name: code for c in columns if c.type == "number" and (code := _far_repeat(c))}
+    found = {
+        column.name: code
+        for column in columns
+        if column.type == "number" and (code := _far_repeat(column)) and not _is_tier(column, code)
+    }
     uses = Counter(found.values())
     return {
         name: code
         for name, code in found.items()
         if _NINES.fullmatch(f"{code:.15g}")
-        or (uses[code] > 1 and code < 0 and -code % 100 in (0, 9))
+        or (uses[code] > 1 and (code == -9 or (code < -100 and code % 100 == 0)))
     }
 
 
@@ -34,6 +40,12 @@ def _far_repeat(column: Column) -> float | None:
     if most >= 999 and ordered[-enough] == most > ordered[rows // 2]:
         return most if ordered[ordered.searchsorted(most) - 1] < most / 8 else None
     return None
+
+
+def _is_tier(column: Column, value: float) -> bool:
+    """As with the prices 0, 99 and 999: too few other values for it to be far from."""
+    others = np.unique(column.sample[column.sample != value])
+    return len(others) < 3 and others[-1] - others[0] != 1
 
 
 def code_notices(codes: dict[str, float]) -> list[Notice]:

@@ -134,8 +134,11 @@ class CategorySource(_OneColumn):
 
     @cached_property
     def slot_of(self) -> dict[str, int]:
-        """By key. A code that was written as 001 or 1,0 is also found as 1."""
+        """By key. A code that was written as 001 or 1,0 is also found as 1, and a tick as yes."""
         slots = {key: min(code, self.slots - 1) for code, key in enumerate(self.keys)}
+        if cells.BLANK in slots:
+            answers = dict.fromkeys(sorted(cells.TICKED), 0)
+            return answers | dict.fromkeys(sorted(cells.UNTICKED), slots[cells.BLANK]) | slots
         return {code[1]: slots[key] for key in slots if (code := _CODE.fullmatch(key))} | slots
 
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:

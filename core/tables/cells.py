@@ -17,6 +17,7 @@ from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
 
 FEW_ROWS = 64
 BLANK = ""
+TICKED, UNTICKED = frozenset({"yes", "1"}), frozenset({"no", "0"})
 ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
@@ -48,10 +49,13 @@ class Levels(NamedTuple):
 
     def as_ticks(self) -> "Levels":
         """For a box that is ticked or left blank, where blank is an answer too."""
-        blank = len(self.codes) - sum(self.counts)
-        codes = np.where(self.codes < 0, len(self.keys), self.codes).astype(np.int32)
-        labels = ["yes"] if len(self.keys) == 1 else self.labels
-        return Levels(codes, [*self.keys, BLANK], [*labels, "no"], [*self.counts, blank])
+        marks = [code for code, key in enumerate(self.keys) if key not in UNTICKED]
+        recoded = np.full(len(self.keys) + 1, len(marks), np.int32)
+        recoded[marks] = range(len(marks))
+        keys, counts = [self.keys[code] for code in marks], [self.counts[code] for code in marks]
+        labels = ["yes"] if len(marks) == 1 else [self.labels[code] for code in marks]
+        blank = len(self.codes) - sum(counts)
+        return Levels(recoded[self.codes], [*keys, BLANK], [*labels, "no"], [*counts, blank])
 
 
 def spread_sample(cells: pl.Series, size: int) -> pl.Series:

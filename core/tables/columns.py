@@ -30,6 +30,7 @@ _FEW_LEVELS = 12
 _MOST_BLANKS = 1000
 _ENOUGH_ROWS = 20
 _LIST, _INTEGER = re.compile(r"\[[-+\d\s.,eE]*\]"), re.compile(r"0|[1-9][0-9]*")
+_GRADE = re.compile(r"[0-9]{1,2}[A-Z]")  # As with 4G, 2A or the size 18M.
 
 
 @dataclass
@@ -157,6 +158,8 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
 
 def _are_numbers(name: str, texts: list[str]) -> bool:
     counts = Counter(texts)
+    if len(counts) <= min(_FEW_LEVELS, len(texts) / 2) and all(map(_GRADE.fullmatch, counts)):
+        return False
     worded = [text for text in counts if not numbers.looks_like_number(text.replace("inf", "0"))]
     if sum(counts[text] for text in worded) < (1 - _MOSTLY) * len(texts):
         return True
@@ -221,7 +224,10 @@ def is_tick_box(column: Column, rows: int) -> bool:
     """Whether it holds one mark or nothing, so that nothing is an answer too."""
     if column.type not in ("number", "category") or rows < _ENOUGH_ROWS or not column.constant:
         return False
-    is_mark = column.levels is not None or (column.extent.least == 1 and not column.blanks)
+    if column.levels is None:
+        is_mark = column.extent.least == 1 and not column.blanks
+    else:
+        is_mark = cells.UNTICKED.isdisjoint(column.levels.keys)
     return is_mark and 0.2 * rows <= column.absent <= 0.97 * rows
 
 

@@ -27,8 +27,8 @@ _ID_NAME = re.compile(
 )
 _ROW_NUMBER = re.compile(r"unnamed:?\d*|index|idx|row|#|no\.?|s\.?no\.?|nr\.?")
 _ADDRESS = re.compile(
-    r".*(?:zipcode|postcode|postalcode|codigopostal|postleitzahl|phonenumber|邮编|手机号)|.*zip|plz"
-    r"|(?:tele|cell)?phone|tel|fax|ip|ipaddress"
+    r".*(?:zipcode|postcode|postalcode|codigopostal|postleitzahl|phonenumber|邮编|手机号)(?:prefix)?"
+    r"|.*zip|plz|(?:.*card)?last4(?:digits)?|(?:tele|cell)?phone|tel|fax|ip|ipaddress"
 )
 _DIAL_CODE = re.compile(
     r"(?:\w*(?:phone|mobile?|tele[fp]\w+)|cell|handy|celular|movil|msisdn|whatsapp|contact|barcode"

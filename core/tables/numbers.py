@@ -20,10 +20,14 @@ _DIGITS = r"\.?\d(?:[\d.,' \u2019]*\d)?\.?(?:[eE][-+]?\d+)?|,\d+"
 _SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "bn": 1e9}
 _WRITTEN = (
     rf"^(?P<before>[-+(\s]*(?:{_CURRENCY})?[-+(\s]*)(?P<digits>{_DIGITS})(?P<scale>[kKM]|bn)?"
-    rf"(?P<after>[-)\s]*(?:{_CURRENCY}|%)?[-)\s]*(?:CR|DR|Cr|Dr)?)$"
+    rf"(?P<after>[-)\s]*(?:{_CURRENCY}|%)?[-)\s]*(?:CR|DR)?)$"
 )
 # What spreadsheets put around a number to keep it as text, and the dash that stands for no cents.
 _WRAPPING = "^'|'$|^=\"|\"$|[.,][-\u2013]+"
+# With no currency or fraction, 5m is a length and 12B a house.
+_MILLIONS, _BILLIONS = r"([$€£][\d.,]+)m$", r"([$€£][\d.,]+|\d\.\d+)B$"
+# Cr is a credit beside Dr, and crores without it.
+_DEBIT, _CREDIT = "Dr", "Cr"
 _UNIT = r"\d\s?((?:[^\W\d_]|°)(?:[^\d\s]{0,8}[23²³]?))$"
 CLOCK, _CLOCK = "h:mm:ss", r"^(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
 _POINT_MONEY, _COMMA_MONEY = re.compile(r"(?<!R)[$£¥₹]\s?\d"), re.compile(r"\d\s?€|R\$|kr|zł|Kč|₽")
@@ -59,6 +63,8 @@ def looks_like_number(text: str) -> bool:
     if text.removeprefix("-").replace(".", "", 1).isdecimal():
         return True
     text = text.replace("\u2212", "-").replace("\xa0", " ").replace("\u202f", " ")
+    if text.endswith(("m", "B")):
+        text = re.sub(_BILLIONS, r"\1bn", re.sub(_MILLIONS, r"\1M", text))
     found = _LOOKS_WRITTEN.match(re.sub(_WRAPPING, "", text))
     return found is not None and (not found["digits"] or bool(_EITHER_WAY.match(found["digits"])))
 
@@ -69,18 +75,25 @@ def shared_unit(texts: Sequence[str]) -> str | None:
     def unit_of(text: str) -> str | None:
         found = re.search(_UNIT, text)
         if found and looks_like_number(text[: found.start(1)].rstrip()):
-            return found[1]
+            return found[1].removesuffix("s") if len(found[1]) > 2 else found[1]
         return CLOCK if re.match(_CLOCK, text) else None
 
-    units = Counter(map(unit_of, texts)).most_common(1)
+    counts = Counter(map(unit_of, texts))
+    if _DEBIT in counts:
+        counts[_DEBIT] += counts.pop(_CREDIT, 0)
+    units = counts.most_common(1)
     return units[0][0] if units and units[0][1] >= 0.9 * len(texts) else None
 
 
 def without_unit(texts: pl.Series, unit: str) -> pl.Series:
-    """A length of time becomes its seconds."""
+    """A length of time becomes its seconds. Beside 5m, 900k is left unreadable."""
+    texts = texts.str.strip_chars()
+    if unit == _DEBIT:
+        texts = texts.str.replace(f"{_CREDIT}$", "CR")
     if unit != CLOCK:
-        return texts.str.strip_chars().str.strip_suffix(unit).str.strip_chars()
-    parts = texts.str.strip_chars().str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+        ending = rf"\s*{pl.escape_regex(unit)}{'s?' * (len(unit) > 1)}$"
+        return texts.str.replace(r"\d[kKM]$", "${0}?").str.replace(ending, "")
+    parts = texts.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
     hours, minutes, seconds = parts
     total = (3600 * hours.fill_null(0) + 60 * minutes + seconds).cast(pl.String)
     return total.str.strip_suffix(".0").zip_with(total.is_not_null(), texts)
@@ -111,6 +124,7 @@ def first_two_way(texts: Sequence[str]) -> str | None:
 def _tidy(texts: pl.Series) -> pl.LazyFrame:
     text = pl.first().str.normalize("NFKC").str.replace_all("[\u2212\u2013]", "-")
     text = text.str.strip_chars().str.replace_all(_WRAPPING, "")
+    text = text.str.replace(_MILLIONS, "${1}M").str.replace(_BILLIONS, "${1}bn")
     tidy = texts.to_frame("text").lazy().select(text)
     return tidy.with_columns(parts=pl.first().str.extract_groups(_WRITTEN)).unnest("parts")
 
@@ -146,6 +160,6 @@ def read_written(texts: pl.Series, decimal: Decimal) -> pl.Series:
     size = pl.coalesce(under(decimal), under("," if decimal == "." else "."))
     size = pl.when(around.str.contains("%")).then(size / 100).otherwise(size)
     size *= pl.col("scale").replace_strict(_SCALES, default=1.0)
-    signed = pl.when(around.str.contains("[-(]|C[Rr]$")).then(-size).otherwise(size)
+    signed = pl.when(around.str.contains("[-(]|CR$")).then(-size).otherwise(size)
     value = pl.when(pl.col("text").str.contains(_NOTHING_OWED)).then(0.0).otherwise(signed)
     return _tidy(texts).select(value).collect().to_series()

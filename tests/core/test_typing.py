@@ -23,6 +23,10 @@ RANDOM = np.random.default_rng(0)
         (["12.5%", "\u22123", "５", "4-", "1e3"], [0.125, -3, 5, -4, 1000]),
         (["NA", "#DIV/0!", "***", "-", "null", "2"], [np.nan] * 5 + [2]),
         (["2.5K", "$3M", "'-4", '="5"'], [2500, 3e6, -4, 5]),
+        (["€1.5m", "€900k", "$2B", "1.2B"], [1.5e6, 9e5, 2e9, 1.2e9]),
+        (["₹1.25 Cr", "₹3 Cr"], [1.25, 3]),
+        (["1,200.00 Dr", "80.00 Cr", "5.00 Cr"], [1200, -80, -5]),
+        (["1 night", "2 nights", "7 nights"], [1, 2, 7]),
         (["927,-", "12,50"], [927, 12.5]),
         (["12 °C", "-3.5 °C", "7"], [12, -3.5, 7]),
         (["1:02:03", "07:31"], [3723, 451]),
@@ -82,6 +86,11 @@ def test_dates(cell, rows):
             True,
         ),
         ("orders", [str(list(range(1 + n % 4))) for n in range(N)], "id", False),
+        ("network", ["3G", "4G", "5G"] * (N // 3), "category", True),
+        ("size", ["6M", "12M", "18M"] * (N // 3), "category", True),
+        ("opted in", ["No", None] * (N // 2), "category", False),
+        ("zip_code_prefix", RANDOM.integers(10_000, 99_999, N), "id", False),
+        ("Card Last4", RANDOM.integers(1000, 9999, N), "id", False),
         ("age", np.arange(N) + 18, "number", True),
         ("amount_paid", RANDOM.permutation(9000)[:N], "number", True),
         ("NumPurchases", RANDOM.permutation(9000)[:N], "number", True),
@@ -172,6 +181,25 @@ def test_coded_levels_are_found_again_at_predict(codes):
     again, warnings = predicted(model, text)
     assert (model.summary.columns[0].type, warnings) == ("category", [])
     np.testing.assert_allclose(again.distances, assignment.distances)
+
+
+@pytest.mark.parametrize("values", [[0, 0, 999], [0, 0, 99, 999], [-100, -100, 5, 20, 45]])
+def test_a_price_tier_or_a_total_loss_is_no_code(values):
+    model = fitted({"a": values * 20, "b": values[::-1] * 20}, k=2).model
+    assert [column.missing for column in model.summary.columns] == [0, 0]
+
+
+def test_a_tick_box_takes_the_answers_that_its_centres_show():
+    model = fitted({"news": ["x", None, None] * 20, "a": RANDOM.random(N).tolist()}, k=2).model
+    answers = ["x", "Yes", True, None, "no", False]
+    found, warnings = predicted(model, [{"news": answer, "a": 0.5} for answer in answers])
+    ticked, blank = found.distances[[0, 3]]
+    assert (found.distances.tolist(), warnings) == ([ticked] * 3 + [blank] * 3, [])
+    assert ticked != blank
+
+
+def test_thousands_are_not_mixed_with_a_unit():
+    assert read_numbers(table({"a": ["5m"] * 9 + ["900k"]}), "a").unread.tolist() == [9]
 
 
 def test_a_code_with_leading_zeros_is_found_by_its_number():

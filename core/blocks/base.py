@@ -8,8 +8,8 @@ import numpy as np
 from core.arrays import UNWEIGHTED, Floats
 from core.model import Assignment
 from core.preprocessing.plan import Encoded, Plan
-from core.preprocessing.selection import read_weights
 from core.preprocessing.sources import Findings
+from core.preprocessing.weights import read_weights
 from core.tables.table import Table
 
 Result = TypeVar("Result")

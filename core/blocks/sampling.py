@@ -16,7 +16,8 @@ from core.blocks.base import Blocks
 from core.budget import reserve_for_table
 from core.errors import Notice
 from core.tables.cells import sample_rows
-from core.tables.columns import SAMPLE_NUMBERS, infer
+from core.tables.columns import SAMPLE_NUMBERS
+from core.tables.inference import infer
 from core.tables.kinds import ROW_NUMBERS
 from core.tables.pieces import joined
 from core.tables.table import Table

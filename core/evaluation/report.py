@@ -17,12 +17,12 @@ from core.evaluation.stability import Way, stability, verdict
 from core.model import Model
 from core.options import MAX_K, FitOptions, SpaceOptions
 from core.plain import Name, OneOrMore, Plain
-from core.preprocessing.selection import read_weights
 from core.preprocessing.sources import Findings
+from core.preprocessing.weights import read_weights
 from core.progress import stage
 from core.space import space_of
 from core.summary import Estimate
-from core.tables.cells import read_levels
+from core.tables.levels import read_levels
 from core.tables.table import Table, as_series
 
 Internal = Literal["inertia", "silhouette", "calinski_harabasz", "davies_bouldin"]

@@ -12,7 +12,7 @@ from core.kernels.encoding import UNSEEN, Step
 from core.model import Model
 from core.preprocessing.sources import CategorySource, NumberSource
 from core.tables import missing, numbers
-from core.tables.cells import BLANK
+from core.tables.levels import BLANK
 from core.tables.table import ReadOptions, as_series
 
 _MOST_DIMENSIONS = 1500

@@ -7,10 +7,12 @@ import numpy as np
 from core.model import Model
 from core.preprocessing.plan import Encoded
 from core.preprocessing.sources import AnySource, DateSource, Findings, NumberSource, PlaceSource
-from core.tables.cells import BLANK, Reading, read_vectors
+from core.tables.cells import Reading
 from core.tables.columns import Column, as_type
 from core.tables.kinds import ColumnType
+from core.tables.levels import BLANK
 from core.tables.table import Table
+from core.tables.vectors import read_vectors
 
 
 class Batch(NamedTuple):

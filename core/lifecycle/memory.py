@@ -10,9 +10,9 @@ from core.arrays import Floats, Labels, or_none
 from core.kernels.columns import add_by_label, read_only
 from core.plain import Plain, StoredFloats, require
 from core.preprocessing.sources import on_the_sphere
-from core.tables.cells import Levels
 from core.tables.columns import Column
 from core.tables.dates import as_iso
+from core.tables.levels import Levels
 
 _MOST_LEVEL_CELLS, _FEWEST_LEVELS = 200_000, 20
 

@@ -25,7 +25,7 @@ from core.lifecycle.recording import UPDATABLE
 from core.model import Labeller, Model
 from core.options import FitOptions
 from core.plain import Options
-from core.preprocessing.selection import read_weights
+from core.preprocessing.weights import read_weights
 from core.progress import stage
 from core.segments.centres import describe
 from core.segments.names import name_clusters

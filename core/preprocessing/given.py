@@ -4,7 +4,8 @@ import numpy as np
 
 from core.errors import InvalidError, quoted
 from core.preprocessing.options import ColumnOptions
-from core.preprocessing.selection import Selection, read_weights
+from core.preprocessing.selection import Selection
+from core.preprocessing.weights import read_weights
 from core.tables.columns import as_type, check_values
 from core.tables.table import Table
 

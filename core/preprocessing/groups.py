@@ -18,9 +18,9 @@ from core.preprocessing.sources import (
     on_the_sphere,
 )
 from core.preprocessing.text import fit_text
-from core.tables.cells import BLANK
 from core.tables.columns import Column
 from core.tables.dates import stated_day
+from core.tables.levels import BLANK
 
 MOST_SLOTS = 100
 TICKS = "blank means no"

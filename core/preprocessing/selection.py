@@ -2,26 +2,18 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from core.arrays import UNWEIGHTED, Floats
 from core.errors import InvalidError, Notice, counted, listed, quoted
 from core.kernels.pool import run_each
 from core.preprocessing.automatic import share_a_scale
 from core.preprocessing.codes import code_notices, missing_codes
 from core.preprocessing.options import ColumnOptions
+from core.preprocessing.weights import read_weights
 from core.tables import cells, kinds
-from core.tables.columns import (
-    Column,
-    as_type,
-    check_values,
-    infer,
-    is_tick_box,
-    mark_places,
-    reading_notices,
-    require_date_order,
-)
+from core.tables.columns import Column, as_type, check_values, reading_notices, require_date_order
+from core.tables.inference import infer, is_tick_box, mark_places
 from core.tables.kinds import ColumnType
+from core.tables.levels import read_levels
 from core.tables.table import Table
 
 MOST_LEVELS = 50
@@ -112,7 +104,7 @@ def select(
     for column in selection.used:
         require_date_order(column)
         if is_tick_box(column, table.n_rows):
-            ticks = cells.read_levels(table, column.name).as_ticks()
+            ticks = read_levels(table, column.name).as_ticks()
             selection.columns[column.name] = Column(column.name, "category", levels=ticks)
     if options.automatic and not options.column_types and share_a_scale(selection.used):
         selection.one_scale = True
@@ -289,27 +281,3 @@ def _names_rows(column: Column) -> bool:
         return False
     sample = column.texts.head(10_000)
     return sample.n_unique() >= 0.9 * len(sample)
-
-
-def read_weights(table: Table, column: str, some: bool = True) -> Floats:
-    """With `some`, not all of them may be 0."""
-    name = table.require(column, "weight_column")
-    weights = np.array(cells.read_numbers(table, name).values)
-    faults = {
-        "is missing or not a number": np.isnan(weights),
-        "is negative": weights < 0,
-        "is too large": weights > 1e30,
-    }
-    for fault, rows in faults.items():
-        if rows.any():
-            row = int(np.argmax(rows))
-            detail = (
-                f"In {quoted(name)}, the weight of row {table.number(row)} {fault}: "
-                f"{cells.cell_at(table, name, row)}."
-            )
-            raise InvalidError("invalid_weight", f"{detail} Give each row a weight of 0 or more.")
-    if some and weights.max() < 1e-30:
-        raise InvalidError(
-            "invalid_weight", f"Every weight in {quoted(name)} is 0. Give some rows more."
-        )
-    return weights

@@ -19,8 +19,10 @@ from core.preprocessing.text import TextEncoder
 from core.tables import cells
 from core.tables.cells import Reading
 from core.tables.dates import ambiguous_date
+from core.tables.levels import BLANK, TICKED, UNTICKED, distinct_cells, is_missing_level
 from core.tables.names import category_key
 from core.tables.table import DateOrder, Decimal, Table, as_text
+from core.tables.vectors import read_vectors
 
 _CODE = re.compile(r"0*([0-9]+)(?:,0{1,2})?")
 Inputs = list[Any]
@@ -136,16 +138,16 @@ class CategorySource(_OneColumn):
     def slot_of(self) -> dict[str, int]:
         """By key. A code that was written as 001 or 1,0 is also found as 1, and a tick as yes."""
         slots = {key: min(code, self.slots - 1) for code, key in enumerate(self.keys)}
-        if cells.BLANK in slots:
-            answers = dict.fromkeys(sorted(cells.TICKED), 0)
-            return answers | dict.fromkeys(sorted(cells.UNTICKED), slots[cells.BLANK]) | slots
+        if BLANK in slots:
+            answers = dict.fromkeys(sorted(TICKED), 0)
+            return answers | dict.fromkeys(sorted(UNTICKED), slots[BLANK]) | slots
         return {code[1]: slots[key] for key in slots if (code := _CODE.fullmatch(key))} | slots
 
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:
         header = headers[self.name]
         column, places = table.columns[header], None
         if not isinstance(column, list) or len(column) > cells.FEW_ROWS:
-            column, places = cells.distinct_cells(table, header)
+            column, places = distinct_cells(table, header)
         slots = [self._slot(cell, table) for cell in column]
         if UNSEEN in slots:
             unseen = dict.fromkeys(
@@ -160,13 +162,13 @@ class CategorySource(_OneColumn):
 
     def _slot(self, cell: Any, table: Table) -> float:
         text = as_text(cell)
-        blank = self.slot_of.get(cells.BLANK, nan)
+        blank = self.slot_of.get(BLANK, nan)
         if text is None:
             return blank
         slot = self.slot_of.get(category_key(text))
         if slot is not None and not table.options.missing:
             return slot
-        return blank if cells.is_missing_level(text, table) else UNSEEN if slot is None else slot
+        return blank if is_missing_level(text, table) else UNSEEN if slot is None else slot
 
 
 class PlaceSource(Plain):
@@ -209,7 +211,7 @@ class VectorSource(_OneColumn):
     width: int = Field(ge=1)
 
     def read(self, table: Table, headers: dict[str, str], findings: Findings) -> Inputs:
-        return list(cells.read_vectors(table, headers[self.name], self.width).T)
+        return list(read_vectors(table, headers[self.name], self.width).T)
 
 
 class TextSource(_OneColumn):

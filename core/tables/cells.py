@@ -1,23 +1,19 @@
-"""A column's cells as numbers, dates, levels, texts, ids or vectors."""
+"""A column's cells as numbers, dates, texts or ids."""
 
 import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import polars as pl
 
-from core.arrays import Array, Floats, Labels
-from core.errors import InvalidError, quoted
+from core.arrays import Array, Floats
+from core.errors import quoted
 from core.kernels.encoding import LARGEST
 from core.tables import dates, missing, numbers
-from core.tables.names import category_key
 from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
 
 FEW_ROWS = 64
-BLANK = ""
-TICKED, UNTICKED = frozenset({"yes", "1"}), frozenset({"no", "0"})
 ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
@@ -36,26 +32,6 @@ class Reading(NamedTuple):
     """A cell that another convention would read otherwise, when nothing rules that one out."""
     unit: str | None = None
     """What was written after the numbers."""
-
-
-class Levels(NamedTuple):
-    """A category's levels, most frequent first."""
-
-    codes: Labels
-    """-1 where the cell is missing."""
-    keys: list[str]
-    labels: list[Any]
-    counts: list[int]
-
-    def as_ticks(self) -> "Levels":
-        """For a box that is ticked or left blank, where blank is an answer too."""
-        marks = [code for code, key in enumerate(self.keys) if key not in UNTICKED]
-        recoded = np.full(len(self.keys) + 1, len(marks), np.int32)
-        recoded[marks] = range(len(marks))
-        keys, counts = [self.keys[code] for code in marks], [self.counts[code] for code in marks]
-        labels = ["yes"] if len(marks) == 1 else [self.labels[code] for code in marks]
-        blank = len(self.codes) - sum(counts)
-        return Levels(recoded[self.codes], [*keys, BLANK], [*labels, "no"], [*counts, blank])
 
 
 def spread_sample(cells: pl.Series, size: int) -> pl.Series:
@@ -83,7 +59,7 @@ def read_numbers(
         reading = Reading(series.cast(pl.Float64).to_numpy())
     else:
         bare = None if usual == "," else read_if_bare(table, name)
-        reading = bare or _read_written_numbers(table, _texts(series), usual, unit)
+        reading = bare or _read_written_numbers(table, as_texts(series), usual, unit)
     if not table.options.missing:
         return reading
     stated = pl.Series(list(missing.stated(table.options)))
@@ -119,7 +95,7 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
     return Reading(np.array(texts, np.float64), _NO_ROWS, "." if "." in lines else None)
 
 
-def _texts(series: pl.Series) -> pl.Series:
+def as_texts(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
         return pl.Series(list(map(as_text, series.to_list())), dtype=pl.String)
     return series.cast(pl.String)
@@ -203,7 +179,7 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
     series = table.series(name)
     if series.dtype.is_temporal():
         return Reading(series.cast(pl.Datetime("us")).dt.epoch("us").to_numpy() / 86_400e6)
-    texts = missing.without_markers(_texts(series), table.options)
+    texts = missing.without_markers(as_texts(series), table.options)
     order, doubt = _date_order(
         table, texts.str.extract(r"^(\S+)").drop_nulls().unique().sort(), usual
     )
@@ -228,54 +204,9 @@ def _date_order(
     return "dmy" if decimal_shown(table) == "," else None, example
 
 
-def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
-    """The distinct cells, null among them, and each row's place in that list."""
-    series = table.series(name)
-    series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else _texts(series)
-    distinct = series.unique().drop_nulls().sort()
-    if series.dtype == pl.String:
-        places = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
-    else:
-        places = distinct.search_sorted(series).cast(pl.Int64).set(series.is_null(), None)
-    return [None, *distinct], (places + 1).fill_null(0).to_numpy()
-
-
-def is_missing_level(text: str | None, table: Table) -> bool:
-    marker = (text or "").strip().lower()
-    return marker in missing.ANYWHERE or marker in missing.stated(table.options)
-
-
-def _are_place_codes(levels: list[str]) -> bool:
-    """Among codes of regions or countries, NA is North America or Namibia."""
-    countries = len(set(levels) - {"NO"}) > 1 and all(
-        re.fullmatch("[A-Z]{2}", level) for level in levels
-    )
-    return countries or not {"EU", "EMEA", "APAC", "LATAM", "ASIA"}.isdisjoint(levels)
-
-
-def read_levels(table: Table, name: str) -> Levels:
-    cells, places = distinct_cells(table, name)
-    counts = np.bincount(places, minlength=len(cells))
-    texts = [(as_text(cell) or "").strip() for cell in cells]
-    absent = {text for text in texts if is_missing_level(text, table)}
-    if _are_place_codes([text for text in texts if text not in absent]):
-        absent -= {"NA"} - set(table.options.missing)
-    keys = [None if text in absent else category_key(text) for text in texts]
-    totals: dict[str, int] = {}
-    labels: dict[str, Any] = {}
-    for place in np.argsort(-counts, kind="stable").tolist():
-        if (key := keys[place]) is not None:
-            totals[key] = totals.get(key, 0) + int(counts[place])
-            labels.setdefault(key, cells[place] if isinstance(cells[place], bool) else texts[place])
-    ranked = sorted(totals, key=lambda key: (-totals[key], key))
-    code_of = {key: code for code, key in enumerate(ranked)}
-    codes = np.array([-1 if key is None else code_of[key] for key in keys], np.int32)[places]
-    return Levels(codes, ranked, [labels[key] for key in ranked], [totals[key] for key in ranked])
-
-
 def read_texts(table: Table, name: str) -> pl.Series:
     """Stripped text, with null where it is missing."""
-    texts = _texts(table.series(name)).str.strip_chars()
+    texts = as_texts(table.series(name)).str.strip_chars()
     markers = missing.ANYWHERE - {"?"} | missing.stated(table.options)
     marked = texts.is_in([*markers, *map(str.upper, markers), "NaN", "NaT", "Null"])
     return texts.set(marked.fill_null(False), None) if marked.any() else texts
@@ -291,7 +222,7 @@ def read_ids(table: Table, name: str) -> Cells:
         return series
     if series.dtype.is_float() and ((series % 1 == 0) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64)
-    texts = _texts(series).str.strip_chars().str.replace(r"^(\d+)\.0+$", "${1}")
+    texts = as_texts(series).str.strip_chars().str.replace(r"^(\d+)\.0+$", "${1}")
     return texts.set((texts == "").fill_null(False), None)
 
 
@@ -299,37 +230,6 @@ def _is_plain_id(cell: Any) -> bool:
     if type(cell) is str:
         return cell != "" and cell == cell.strip() and ".0" not in cell
     return type(cell) is int and abs(cell) < 2**63
-
-
-def read_vectors(table: Table, name: str, width: int | None = None) -> Floats:
-    """(rows, width), with NaN across a row that has no vector."""
-    series = table.series(name)
-    if not series.dtype.is_nested():
-        lists = [
-            _as_list(text, name, table.number(row))
-            for row, text in enumerate(read_texts(table, name))
-        ]
-        series = pl.Series(lists, dtype=pl.List(pl.Float64))
-    lengths = series.list.len().fill_null(0).to_numpy()
-    width = width or int(lengths[np.argmax(lengths > 0)])
-    if len(wrong := np.flatnonzero((lengths != width) & (lengths > 0))):
-        detail = f"In {quoted(name)}, row {table.number(wrong[0])} has {lengths[wrong[0]]} numbers,"
-        detail += f" not {width}."
-        raise InvalidError("invalid_value", f"{detail} Give every vector the same length.")
-    values = np.full((len(series), width), np.nan)
-    if lengths.any():
-        values[lengths > 0] = series.filter(lengths > 0).list.to_array(width).to_numpy()
-    return values
-
-
-def _as_list(text: str | None, name: str, row: int) -> list[float] | None:
-    try:
-        return None if text is None else [float(value) for value in list.copy(orjson.loads(text))]
-    except (ValueError, TypeError):
-        detail = (
-            f"In {quoted(name)}, row {row} holds {quoted(text)}, which is not a list of numbers."
-        )
-        raise InvalidError("invalid_value", f"{detail} Write it as [0.1, 0.2].") from None
 
 
 def cell_at(table: Table, name: str, row: int) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 
 from core.errors import CoveyError, InvalidError, UnreadableError, listed
 from core.tables import binary, delimited
+from core.tables.dialect import NO_DELIMITER
 from core.tables.reader import frame_format, is_packed, read_table
 from core.tables.records import is_json
 from core.tables.table import Cells, Continuing, ReadOptions, Table, as_series, as_text
@@ -171,7 +172,7 @@ def _length_and_head(file: IO[bytes]) -> tuple[int, bytes]:
 def _continuing(options: ReadOptions, first: Table, opening: bytes) -> Continuing:
     stated = options.model_dump(include=set(Continuing.model_fields))
     found = {
-        "delimiter": first.detected.get("delimiter") or delimited.NO_DELIMITER,
+        "delimiter": first.detected.get("delimiter") or NO_DELIMITER,
         "header": first.detected.get("header"),
         "body_start": len(opening.splitlines()) + 1,
     }

@@ -8,7 +8,8 @@ from typing import IO
 from core.errors import TooLargeError, UnreadableError
 from core.tables.binary import NPY, read_frame, read_npy
 from core.tables.bulk import bulk_records
-from core.tables.delimited import read_delimited, to_utf8
+from core.tables.delimited import read_delimited
+from core.tables.dialect import to_utf8
 from core.tables.records import is_json, parse_json, table_from_json, unwrapped
 from core.tables.sheets import read_workbook
 from core.tables.table import DETECT, Continuing, ReadOptions, Table

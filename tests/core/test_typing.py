@@ -4,8 +4,9 @@ import pytest
 from core.errors import InvalidError
 from core.preprocessing.options import ColumnOptions
 from core.preprocessing.selection import survey
-from core.tables.cells import read_days, read_ids, read_levels, read_numbers
+from core.tables.cells import read_days, read_ids, read_numbers
 from core.tables.dates import as_iso
+from core.tables.levels import read_levels
 from tests.support import fitted, predicted, table, warning_codes
 
 N = 60

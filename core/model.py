@@ -186,6 +186,7 @@ class Model(Plain):
             "names": self.plan.names,
             "had_header": read.get("header") is not False,
             "usual_sheet": read.get("sheet"),
+            "usual_encoding": read.get("encoding"),
             "verbatim": [*kept, *filter(None, [self.id_column])],
         }
         return Expecting.model_validate(options.model_dump() | habits)

@@ -14,10 +14,8 @@ from core.errors import InvalidError, UnreadableError, quoted
 from core.tables.header import Line
 from core.tables.table import Expecting, ReadOptions
 
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "iso8859-1", "cp1251", "gb18030", "big5", "cp932", "cp949"),
-)
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_REGIONAL = ("cp1252", "iso8859-1", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 # In order of precedence: a comma or a space inside a cell is likelier than a tab or a semicolon.
 _USUAL_DELIMITERS, _RARE_DELIMITERS = "\t;|,", "\x01\x1f^~: "
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -27,13 +25,19 @@ SAMPLE_BYTES = 1 << 16
 csv.field_size_limit(1 << 24)
 
 
-def to_utf8(content: bytes, stated: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it came in."""
+def to_utf8(content: bytes, stated: str | None, usual: str | None = None) -> tuple[bytes, str]:
+    """The text as UTF-8, and the encoding that it came in. `usual` is that of a fitted file."""
     examined = 4096 if content.isascii() else len(content)
+    # A few rows are too little to tell regional encodings apart. The Western two come first.
+    own = [name for name in _REGIONAL if name == usual]
+    regional = _REGIONAL[:2] if usual in _REGIONAL[:2] else own or _REGIONAL
     encoding = (
         stated
         or chardet.detect(
-            content, max_bytes=examined, include_encodings=_ENCODINGS, compat_names=False
+            content,
+            max_bytes=examined,
+            include_encodings=[*_UNICODE, *regional],
+            compat_names=False,
         )["encoding"]
     )
     if encoding is None:

@@ -69,7 +69,7 @@ def _by_format(content: bytes, options: ReadOptions, max_bytes: int, ends: bool)
         return read_workbook(content, options, max_bytes)
     if source := frame_format(content):
         return read_frame(content, source)
-    text, encoding = to_utf8(content, options.encoding)
+    text, encoding = to_utf8(content, options.encoding, getattr(options, "usual_encoding", None))
     table = _read_json(text, options) if is_json(text) else read_delimited(text, options, ends)
     table.detected["encoding"] = encoding
     return table

@@ -53,6 +53,7 @@ class Expecting(ReadOptions):
     names: list[str]
     had_header: bool
     usual_sheet: str | None
+    usual_encoding: str | None = None
     verbatim: list[str] = []
     """The columns that go back to the caller as they were written."""
 

@@ -343,3 +343,11 @@ def test_lines_in_quotes_are_read_in_pieces_and_in_a_batch_of_one():
     assert (list(pieces[-1].columns), sum(piece.n_rows for piece in pieces)) == (NAMES, 600)
     expecting = Expecting(names=NAMES, had_header=True, usual_sheet=None)
     assert list(read_table(b"".join(lines[:2]), expecting).columns) == NAMES
+
+
+@pytest.mark.parametrize("word", ["Köln", "5°C", "Año", "Größe"])
+def test_a_few_rows_are_read_in_the_encoding_of_the_fit(word):
+    habits = {"names": ["a"], "had_header": True, "usual_sheet": None, "usual_encoding": "cp1252"}
+    for encoding in ("cp1252", "utf-8"):
+        content = f"a,b\n{word},1\nParis,2\n".encode(encoding)
+        assert read_table(content, Expecting(**habits)).series("a")[0] == word

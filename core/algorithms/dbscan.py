@@ -4,6 +4,9 @@ O(rows) memory at any eps. O(rows log rows) time in a few dimensions, and up to 
 A border row joins its nearest core row, so the order of the rows does not matter.
 """
 
+from itertools import takewhile
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field
 
@@ -17,6 +20,10 @@ from core.progress import advance, stage
 
 _EPS_ROWS = 20_000
 _EPS_GROWTH, _EPS_TRIES = 1.5, 5
+_CORE_SHARES = (0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
+_FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.97
+# So that no row lies just on the edge.
+_SLACK = 1.000001
 
 
 class DbscanParams(Options):
@@ -39,74 +46,98 @@ def within_few_rows(count: int, rows: int) -> int:
     return min(count, max(3, rows // 4))
 
 
-def dense_groups(
-    points: Floats,
-    weights: Floats,
-    metric: Metric,
-    params: DbscanParams,
-    index: Neighbours | None = None,
-) -> tuple[DenseGroups, DbscanParams]:
+def dense_groups(task: Task, params: DbscanParams) -> tuple[DenseGroups, DbscanParams]:
     """The groups, and the parameters as they were resolved."""
-    index = index or index_of(points, metric)
-    by_width = 5 if params.eps else usual_min_samples(points, metric)
-    min_samples = params.min_samples or min(
-        by_width, len(points) if params.eps is None else by_width
-    )
-    if params.eps:
-        eps, length = params.eps, as_length(params.eps, metric)
-        labels = _core_labels(index, weights, length, min_samples)
-    else:
-        eps, labels = _natural_eps(index, len(points), weights, min_samples, metric)
-        length = as_length(eps, metric)
+    points, weights, metric = task.points, task.weights, task.metric
+    usual = 5 if params.eps else min(usual_min_samples(points, metric), len(points))
+    min_samples, index = params.min_samples or usual, index_of(points, metric)
+    cores = _Cores(task, index, min_samples)
+    eps, labels = cores.at(params.eps) if params.eps else cores.at_natural_eps()
     groups = DenseGroups(
         metric=metric,
         points=references(points, metric),
         labels=labels,
         weights=weights,
-        eps=length,
+        eps=as_length(eps, metric),
         min_samples=min_samples,
     )
     groups.reuse(index)
     return groups, DbscanParams(eps=eps, min_samples=min_samples)
 
 
-def _core_labels(index: Neighbours, weights: Floats, length: float, min_samples: int) -> Labels:
-    core = index.dense(length, weights, min_samples)
-    roots = index.components(core, length)
-    used = np.zeros(len(roots), np.bool_)
-    used[roots[core]] = True
-    return np.where(core, np.cumsum(used, dtype=np.int32)[roots] - 1, NOISE)
+class _Trial(NamedTuple):
+    eps: float
+    labels: Labels
+    """Only core rows have one."""
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
 
 
-def _natural_eps(
-    index: Neighbours, rows: int, weights: Floats, min_samples: int, metric: Metric
-) -> tuple[float, Labels]:
-    """Start where the distance to the `min_samples`-th neighbour stops being usual.
+class _Cores(NamedTuple):
+    task: Task
+    neighbours: Neighbours
+    min_samples: int
 
-    Chance gaps still split clusters there, so grow it to the first size whose clusters last.
-    """
-    reach = index.kth_nearest(
-        int(np.clip(min_samples, 2, min(rows, 1000))), max(1, rows // _EPS_ROWS)
-    )
-    low, high, most = np.quantile(reach, [0.25, 0.75, 0.9])
-    length = max(high + 3 * (high - low), most) or reach[reach > 0].min(initial=2e-6) / 2
-    tried: list[tuple[float, Labels]] = []
-    for eps in in_own_units(
-        1.000001 * length * _EPS_GROWTH ** np.arange(_EPS_TRIES), metric
-    ).tolist():
-        labels = _core_labels(index, weights, as_length(eps, metric), min_samples)
-        if tried and labels.max() == tried[-1][1].max() > 0:
-            return tried[-1]
-        if tried and labels.max() == 0:
-            break
-        tried.append((eps, labels))
-        advance(len(tried) / _EPS_TRIES)
-    return tried[0]
+    def at(self, eps: float) -> _Trial:
+        length = as_length(eps, self.task.metric)
+        core = self.neighbours.dense(length, self.task.weights, self.min_samples)
+        roots = self.neighbours.components(core, length)
+        used = np.zeros(len(roots), np.bool_)
+        used[roots[core]] = True
+        return _Trial(eps, np.where(core, np.cumsum(used, dtype=np.int32)[roots] - 1, NOISE))
+
+    def at_natural_eps(self) -> _Trial:
+        rows = len(self.task.points)
+        count = int(np.clip(self.min_samples, 2, min(rows, 1000)))
+        reach = self.neighbours.kth_nearest(count, max(1, rows // _EPS_ROWS))
+        wide = self._lasting(reach)
+        # With a `k`, centres divide the group, and set no rows apart to do so.
+        if self._fair_groups(wide) == 1 and not self.task.k:
+            return self._parted(reach) or wide
+        return wide
+
+    def _fair_groups(self, trial: _Trial) -> int:
+        """How many groups are of a fair size, or 0 if specks hold many of the core rows."""
+        sizes = np.bincount(trial.labels[trial.labels > NOISE])
+        fair = sizes[sizes >= max(_FAIR_SHARE * len(trial.labels), _FEWEST_CORES)]
+        return len(fair) if fair.sum() >= _NEARLY_ALL * sizes.sum() else 0
+
+    def _each_eps(self, lengths: Floats) -> list[float]:
+        return list(in_own_units(_SLACK * lengths, self.task.metric).tolist())
+
+    def _lasting(self, reach: Floats) -> _Trial:
+        """Start where the distance to the `min_samples`-th neighbour stops being usual.
+
+        Chance gaps still split clusters there, so grow it to the first size whose clusters last.
+        """
+        low, high, most = np.quantile(reach, [0.25, 0.75, 0.9])
+        length = max(high + 3 * (high - low), most) or reach[reach > 0].min(initial=2e-6) / 2
+        tried: list[_Trial] = []
+        for trial in map(self.at, self._each_eps(length * _EPS_GROWTH ** np.arange(_EPS_TRIES))):
+            if tried and trial.k == tried[-1].k > 1:
+                return tried[-1]
+            if tried and trial.k == 1:
+                break
+            tried.append(trial)
+            advance(len(tried) / _EPS_TRIES)
+        return tried[0]
+
+    def _parted(self, reach: Floats) -> _Trial | None:
+        """The widest eps that keeps apart the groups that only their sparse fringes join."""
+        lengths = np.quantile(reach, _CORE_SHARES)
+        trials = map(self.at, self._each_eps(lengths[lengths > 0]))
+        narrowest = next(trials, None)
+        if narrowest is None or (groups := self._fair_groups(narrowest)) < 2:
+            return None
+        lasting = list(takewhile(lambda trial: self._fair_groups(trial) >= groups, trials))
+        return lasting[-1] if lasting else None
 
 
 def _fit(task: Task, params: DbscanParams) -> Fit:
     with stage("finding dense groups", 0, 0.8):
-        groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
+        groups, resolved = dense_groups(task, params)
     return Fit(
         groups,
         placed=groups.place_fitted(task.points),

@@ -51,7 +51,7 @@ def _allot(parts: list[Task], k: int) -> list[int]:
 
 def _fit(task: Task, params: DbscanParams) -> Fit:
     with stage("finding dense groups", 0, 0.6):
-        groups, resolved = dense_groups(task.points, task.weights, task.metric, params)
+        groups, resolved = dense_groups(task, params)
     k = task.k if task.k_is_given else max(task.k, groups.k)
     if not 1 <= groups.k <= k:
         detail = (

@@ -263,3 +263,12 @@ def test_subspace_finds_clusters_in_5_of_100_columns_where_kmeans_fails(seed):
     assert set(list(model.summary.details["feature_weights"][1])[:5]) == {
         f"x{n}" for n in range(5, 10)
     }
+
+
+def test_dbscan_parts_groups_that_only_their_fringes_join_and_leaves_one_cloud_whole():
+    random = np.random.default_rng(0)
+    truth, cloud = random.integers(4, size=1000), random.normal(size=(1000, 5))
+    model, assignment = fitted(cloud + 5 * np.eye(4, 5)[truth], algorithm="dbscan")
+    assert model.summary.k == 4
+    assert adjusted_rand_score(truth, assignment.labels) > 0.9
+    assert fitted(cloud, algorithm="dbscan").model.summary.k == 1

@@ -87,7 +87,7 @@ def assemble(
         warnings=[
             *notices,
             *found.notices,
-            *_shortfalls(found, config, metrics, sizes),
+            *_shortfalls(found, config, metrics, sizes, len(space.points)),
             *cautions(selection.used, places, sizes, ids),
         ],
     )
@@ -142,9 +142,8 @@ def _scores(
     if not 1 < labels.max() + 1 < len(labels):
         return metrics, {}
     score = quick_silhouette(points, labels, space.metric, _SILHOUETTE_BUDGET)
-    return metrics | {"silhouette": score.mean}, {
-        "silhouette": Estimate(rows=score.rows)
-    } if score.rows else {}
+    estimated = {"silhouette": Estimate(rows=score.rows)} if score.rows else {}
+    return metrics | {"silhouette": score.mean}, estimated
 
 
 def lengths_are_to_means(assigner: AnyAssigner, metrics: Container[str]) -> bool:
@@ -155,16 +154,32 @@ def lengths_are_to_means(assigner: AnyAssigner, metrics: Container[str]) -> bool
 
 
 def _shortfalls(
-    found: Fit, config: dict[str, Any], metrics: dict[str, float | None], sizes: Array
+    found: Fit,
+    config: dict[str, Any],
+    metrics: dict[str, float | None],
+    sizes: Array,
+    clustered: int,
 ) -> list[Notice]:
     filled = int(np.count_nonzero(sizes))
     has_eps = config["algorithm"] != "hdbscan"
     wider = "raise `params.eps`" if has_eps else "`params.min_cluster_size`"
+    by_density = config["k"] == "auto"
+    segments = 'To put every row in a segment, use `algorithm: "kmeans"`.'
     cases = [
         (
             not filled,
             "all_noise",
             f"Every row is noise. Lower `params.min_samples`, or {wider}.",
+        ),
+        (
+            by_density and filled == 1,
+            "one_cluster",
+            f"The rows form one dense group. {segments}",
+        ),
+        (
+            by_density and filled and 2 * sizes.sum() < clustered,
+            "mostly_noise",
+            f"Most rows are noise: the clusters are only the densest spots. {segments}",
         ),
         (
             filled and metrics["silhouette"] is None,

@@ -272,3 +272,11 @@ def test_dbscan_parts_groups_that_only_their_fringes_join_and_leaves_one_cloud_w
     assert model.summary.k == 4
     assert adjusted_rand_score(truth, assignment.labels) > 0.9
     assert fitted(cloud, algorithm="dbscan").model.summary.k == 1
+
+
+def test_a_density_fit_says_when_it_found_no_segments():
+    cloud = np.random.default_rng(0).normal(size=(400, 2))
+    assert "one_cluster" in warning_codes(fitted(cloud, algorithm="dbscan").model)
+    spots = fitted(cloud, algorithm="dbscan", params={"eps": 0.1}).model
+    assert "mostly_noise" in warning_codes(spots)
+    assert "one_cluster" not in warning_codes(fitted(cloud, k=1).model)

@@ -12,12 +12,14 @@ from core.segments.wording import short_names
 _NOTABLE, _WORTH_ADDING, _STILL_ALIKE, _TELLING = 0.25, 0.4, 0.7, 0.3
 _CANDIDATES, _RIVALS, _USUAL_TRAITS, _MOST_PARTS = 12, 60, 2, 3
 _LONG, _LONGEST, _SAME_THING = 52, 60, 0.97
-_LEAST_RANK_GAP = 0.08
+_LEAST_RANK_GAP, _NEARLY_ALL = 0.08, 0.8
 _COMPARED = {"high": "higher", "low": "lower", "late": "later", "early": "earlier"}
 
 
 def name_clusters(described: list[Described], shares: list[float]) -> list[str]:
-    """Names are distinct: a shared one gains a comparison, and at last a number."""
+    """Names are distinct: a shared one gains a comparison, and at last a letter."""
+    if len(shares) == 1 and shares[0] >= _NEARLY_ALL:
+        return ["All rows" if shares[0] == 1 else "Most rows"]
     namer = _Namer(described, len(shares))
     usual = rfm_names(namer.standings, len(described)) if len(shares) > 1 else None
     parts = [[name] for name in usual] if usual else list(map(namer.parts, range(len(shares))))
@@ -29,8 +31,6 @@ def name_clusters(described: list[Described], shares: list[float]) -> list[str]:
             namer.tell_apart(clusters, parts)
     plain = "Typical" if namer.columns else "Cluster"
     names = [namer.capitalised(", ".join(own)) or plain for own in parts]
-    if len(names) == 1 and names[0] == plain:
-        return ["All rows"]
     uses, seen = Counter(names), Counter[str]()
     for cluster, name in enumerate(names):
         seen[name] += 1

@@ -20,22 +20,27 @@ def rfm_names(standings: list[Standing], columns: int) -> list[str] | None:
     )
     if np.ptp(recent) < _LEAST_RANGE:
         return None
-    names = [_name(*ranks) for ranks in zip(recent, often, money, strict=True)]
+    spend_more = found["money"].above_mean
+    names = [_name(*own) for own in zip(recent, often, money, spend_more, strict=True)]
     best = int(np.argmax((recent + 2 * often + 2 * money) * np.equal(names, "Champions")))
     return [
         "Loyal" if name == "Champions" and at != best else name for at, name in enumerate(names)
     ]
 
 
-def _name(recent: float, often: float, money: float) -> str:
-    """From mean ranks, in which 0.5 is the middle of the table."""
+def _name(recent: float, often: float, money: float, spends_more: bool) -> str:
+    """From mean ranks, in which 0.5 is the middle of the table.
+
+    Spending has a long tail, so a cluster can rank high and still spend less than the average.
+    """
+    spends_much = money >= 0.62 and spends_more
     if recent < 0.36:
         return "At risk" if max(often, money) >= 0.55 or often + money >= 1 else "Lapsed"
-    if recent >= 0.55 and min(often, money) >= 0.62:
+    if recent >= 0.55 and often >= 0.62 and spends_much:
         return "Champions"
     if often >= 0.58:
         return "Loyal" if recent >= 0.45 else "At risk"
-    if money >= 0.62:
+    if spends_much:
         return "Big spenders"
     if recent >= 0.55:
         return "New" if often < 0.4 else "Promising"

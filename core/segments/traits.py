@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, Mask
 from core.kernels.columns import add_ranks
 from core.segments.groups import Sample
 from core.segments.roles import role_of
@@ -16,7 +16,7 @@ from core.tables.columns import Column
 from core.tables.names import words
 
 _NEARLY_ALL, _MOST = 0.95, 0.6
-_LEAST_GAP, _MIDDLE = 0.3, 0.15
+_LEAST_GAP, _MIDDLE, _CLEAR_DELTA = 0.3, 0.15, 0.5
 _YEARS = frozenset("year yr ano anno annee jahr".split())
 
 
@@ -40,6 +40,8 @@ class Standing(NamedTuple):
     """Each cluster's mean rank, from 0 to 1."""
     row_ranks: Floats
     """Of the sampled rows, about their middle. A missing value's is 0."""
+    above_mean: Mask
+    """Whether each cluster's mean is above the table's."""
 
     def correlation(self, other: "Standing") -> float:
         """Spearman's."""
@@ -63,8 +65,8 @@ def number_traits(
     total, _, all_offsets, _ = np.maximum(sums.sum(axis=0), 1e-300).tolist()
     spread, sizes = max(all_offsets / total, 1e-9), np.bincount(sample.places, sample.weights, k)
     averages = sums[:k, 1:] / np.maximum(sums[:k, :1], 1e-300)
-    standing = Standing(column, averages[:, 0] + 0.5, row_ranks)
     _, least, _, origin, deviation = column.extent
+    standing = Standing(column, averages[:, 0] + 0.5, row_ranks, means > origin)
     can_lack = least == 0 and role_of(column.name) != "recency"
     up, down = ("late", "early") if standing.is_time else ("high", "low")
 
@@ -76,7 +78,9 @@ def number_traits(
         gap = (mean - origin) / max(deviation, 1e-300) / rest
         if snug > 0.4 and abs(rank) < _MIDDLE and abs(gap) < 0.6:
             return Trait(0.85 * snug * (distinct > 4), "mid", "mid {}")
-        if not (delta and (gap if delta > 0 else -gap) > _LEAST_GAP):
+        # A few wild values inflate the deviation, so clear ranks need only the mean on their side.
+        least_gap = 0 if abs(delta) >= _CLEAR_DELTA else _LEAST_GAP
+        if not np.sign(delta) * gap > least_gap:
             return _NO_TRAIT
         word = up if delta > 0 else "no" if can_lack and zeros >= _NEARLY_ALL else down
         return Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, f"{word} {{}}")

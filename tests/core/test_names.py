@@ -101,3 +101,23 @@ def test_names_are_short_and_distinct(k):
     names = [cluster.name for cluster in model.summary.clusters]
     assert len(set(names)) == k
     assert max(map(len, names)) <= 60
+
+
+def test_big_spenders_spend_more_than_the_average():
+    kinds = [(5, 40, 9000), (20, 2, 500), (21, 2, 20), (60, 2, 5), (300, 2, 40)]
+    columns = around(kinds).round().T.tolist()
+    names = names_by_group(dict(zip("RFM", columns, strict=True)), 5)
+    assert names[0] == "Champions"
+    assert not any("Big spenders" in name for name in names)
+
+
+def test_a_few_wild_values_do_not_hide_a_trait():
+    points = around([(2, 30), (30, 2)], rows=500, spread=0.4)
+    points[-1, 0] = points[0, 1] = 20_000
+    data = {"price": points[:, 0].tolist(), "quantity": points[:, 1].tolist()}
+    assert names_by_group(data, 2) == ["Low price, high quantity", "High price, low quantity"]
+
+
+def test_a_lone_cluster_is_not_named_against_a_few_rows_of_noise():
+    points = np.vstack([around([(10, 10)], rows=200), [(40, 40), (60, 90)]])
+    assert fitted(points, algorithm="dbscan").model.names[0] == "Most rows"

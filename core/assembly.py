@@ -20,7 +20,7 @@ from core.lifecycle.memory import Members
 from core.lifecycle.placement import placement_of
 from core.lifecycle.recording import UPDATABLE, baseline_of, memory_of
 from core.model import Assignment, Labeller, Model
-from core.segments.cautions import cautions
+from core.segments.cautions import cautions, order_lines
 from core.segments.centres import describe
 from core.segments.names import name_clusters
 from core.space import Space
@@ -85,6 +85,7 @@ def assemble(
         details=found.details(_Terms(table, space, labeller.ids)) if found.details else {},
         lineage=Lineage(next_id=ids.max(initial=NOISE) + 1),
         warnings=[
+            *order_lines(table, selection.columns.values()),
             *notices,
             *found.notices,
             *_shortfalls(found, config, metrics, sizes, len(space.points)),

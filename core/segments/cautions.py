@@ -1,15 +1,20 @@
 """Signs that a clustering is less useful than it looks."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from core.arrays import Array, Labels, Mask
 from core.errors import Notice, quoted
+from core.segments.roles import is_a_payment, names_a_customer
 from core.tables.cells import sample_rows
 from core.tables.columns import Column
+from core.tables.table import Table
 
 _TINY_SHARE = 0.01
 _COPIED_SHARE = 0.98
 _ENOUGH_ROWS = 30
+_FIRST_LINES, _RECURRING = 20_000, 0.8
 
 
 def cautions(
@@ -21,9 +26,11 @@ def cautions(
         return notices
     if len(tiny := np.flatnonzero(are_tiny(sizes))):
         tiny = tiny if ids is None else np.asarray(ids)[tiny]
+        which = ", ".join(map(str, tiny[:10]))
+        subject = f"Clusters {which} each hold" if len(tiny) > 1 else f"Cluster {which} holds"
         message = (
-            f"Cluster {', '.join(map(str, tiny[:10]))} holds under 1% of the rows. It may be a few "
-            "outliers: look at its members, or set them apart with `preprocessing.outliers`."
+            f"{subject} under 1% of the rows. Those may be a few outliers: look at them, or set "
+            "them apart with `preprocessing.outliers`."
         )
         notices.append(Notice(code="tiny_cluster", message=message))
     rows = sample_rows(len(labels), 5000)
@@ -35,6 +42,24 @@ def cautions(
             )
             notices.append(Notice(code="copies_column", message=message))
     return notices
+
+
+def order_lines(table: Table, columns: Collection[Column]) -> list[Notice]:
+    """Dated payments by customers who recur, where the caller may be after kinds of customer."""
+    has_dates = any(column.type == "date" for column in columns)
+    has_payments = any(column.type == "number" and is_a_payment(column.name) for column in columns)
+    customer = next((column.name for column in columns if names_a_customer(column.name)), None)
+    if not (has_dates and has_payments and customer):
+        return []
+    known = table.series(customer).head(_FIRST_LINES).drop_nulls()
+    if not 1 < known.n_unique() <= _RECURRING * len(known):
+        return []
+    message = (
+        f"The rows look like orders, with several for each {quoted(customer)}, so these are "
+        "clusters of orders. To segment customers, first make one row for each with "
+        "POST /datasets/{id}/rfm."
+    )
+    return [Notice(code="order_lines", message=message)]
 
 
 def are_tiny(sizes: Array) -> Mask:

@@ -39,6 +39,11 @@ _PER_SOMETHING = _pattern(
 )
 _SINCE_THE_START = _pattern("first sign_?up regist join birth created tenure open", "首次 注册")
 _NO_SUM = _pattern("price precio preis prix age$ edad days dias year index limit", "价 年龄 指数")
+_CUSTOMER = re.compile(
+    r"(?:customer|cust|client|cliente|kunde|kunden|user|member|buyer|客户|用户|会员)"
+    r"(?:id|no|nr|number|code|key|name|编号)?|id(?:client|cliente)"
+)
+_PRICE = _pattern("price precio preis prix", "价")
 _LETTERS: dict[str, Role] = {"r": "recency", "f": "frequency", "m": "money"}
 
 
@@ -67,3 +72,11 @@ def is_an_amount(name: str) -> bool:
 def could_add_up(name: str) -> bool:
     text = " ".join(words(name))
     return role_of(name) != "recency" and not (_PER_SOMETHING.search(text) or _NO_SUM.search(text))
+
+
+def names_a_customer(name: str) -> bool:
+    return bool(_CUSTOMER.fullmatch("".join(words(name))))
+
+
+def is_a_payment(name: str) -> bool:
+    return is_an_amount(name) or bool(_PRICE.search(" ".join(words(name))))

@@ -260,3 +260,19 @@ def test_ids_with_gaps_reach_every_answer():
     before, after = (explain(own.model, own.table, own.assignment) for own in (rows, gappy))
     assert [reason["next"] for reason in after] == [ids[reason["next"]] for reason in before]
     assert most_unusual(gappy, 9).reasons == most_unusual(rows, 9).reasons
+
+
+@pytest.mark.parametrize(
+    ("header", "distinct", "warns"),
+    [("CustomerID", 40, True), ("CustomerID", 200, False), ("customer_type", 3, False)],
+)
+def test_order_lines_are_pointed_to_rfm(header, distinct, warns):
+    random = np.random.default_rng(0)
+    days = np.datetime64("2024-01-01") + random.integers(300, size=200)
+    data = {
+        header: [f"C{row % distinct}" for row in range(200)],
+        "day": days.astype(str).tolist(),
+        "unit_price": random.lognormal(2, 1, 200).tolist(),
+    }
+    warnings = fitted(data, k=2).model.summary.warnings
+    assert any("/rfm" in warning.message for warning in warnings) == warns

@@ -90,6 +90,8 @@ export class Opened extends EventTarget {
   get options() {
     if (this.fit) return structuredClone(this.fit.options);
     const config = structuredClone(this.model.config);
+    // An option that is left out would be taken from that other model.
+    if (config.within || config.previous) return config;
     return withoutBlanks({ ...config, read: withoutBlanks(config.read), params: withoutBlanks(config.params) });
   }
 

@@ -73,7 +73,7 @@ def _iterate(
     for step in range(1, steps + 1):  # noqa: B007
         blocks = run_blocks(one_block, len(points), 8 * shapes.centres.size, 2048)
         moments, cost = (np.sum(part, axis=0) for part in zip(*blocks, strict=True))
-        if cost >= before * (1 - 1e-6):
+        if before - cost <= 1e-6 * abs(cost):
             break
         pace.step(before - cost, 1e-6 * cost)
         shapes, before = _shapes(moments[moments[:, 0] > 0], gamma), cost

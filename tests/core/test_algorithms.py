@@ -280,3 +280,9 @@ def test_a_density_fit_says_when_it_found_no_segments():
     spots = fitted(cloud, algorithm="dbscan", params={"eps": 0.1}).model
     assert "mostly_noise" in warning_codes(spots)
     assert "one_cluster" not in warning_codes(fitted(cloud, k=1).model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_subspace_settles_where_each_cluster_is_one_repeated_row(seed):
+    points = np.tile(np.random.default_rng(seed).normal(size=(30, 2)), (20, 1))
+    assert fitted(points, algorithm="subspace_kmeans", k=30).model.summary.converged

@@ -59,16 +59,18 @@ class NearestCentre(_Centres):
             as_margins(best, second)
             return Placed(labels, best, second)
         labels, best, second = two_lowest(
-            lambda b: self._scores(points[b]), len(points), self.k, self.centres.size
+            lambda b: self.scores(points[b]), len(points), self.k, self.centres.size
         )
         if self.offsets is None:
             return Placed(labels, best, margins(best, second))
         lengths = np.sqrt(np.maximum(best - self.offsets[labels], 0))
         return Placed(labels, lengths, margins(np.sqrt(best), np.sqrt(second)))
 
-    def _scores(self, points: Floats) -> Floats:
+    def scores(self, points: Floats) -> Floats:
+        """(rows, k): a row joins the cluster with the lowest."""
         if self.offsets is None:
-            return np.asarray(cdist(points, self.centres, "cityblock"))
+            metric = "cityblock" if self.manhattan else "sqeuclidean"
+            return np.asarray(cdist(points, self.centres, metric))
         if self.emphasis is None:
             return np.asarray(cdist(points, self.centres, "sqeuclidean") + self.offsets)
         pairs = zip(self.centres, self.emphasis, strict=True)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from core.arrays import NOISE, Array, Floats, Labels
 from core.assigners import AnyAssigner
@@ -35,17 +34,11 @@ def rivals_of(assigner: AnyAssigner, points: Floats, labels: Labels) -> Rivals:
     elif isinstance(assigner, GivenMedoids):
         anchors, scores = assigner.medoids, points[:, assigner.medoids]
     else:
-        anchors, scores = assigner.centres, _scores(assigner, points)
+        anchors, scores = assigner.centres, assigner.scores(points)
     members = np.flatnonzero(labels > NOISE)
     scores[members, labels[members]] = np.inf
     others = scores.argmin(axis=1)
     return Rivals(others, anchors[labels], anchors[others])
-
-
-def _scores(assigner: NearestCentre, points: Floats) -> Floats:
-    if assigner.manhattan or assigner.offsets is not None:
-        return assigner._scores(points)
-    return np.asarray(cdist(points, assigner.centres, "sqeuclidean"))
 
 
 class _Members:

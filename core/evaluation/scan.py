@@ -9,14 +9,17 @@ from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
 from core.algorithms.centres.moves import descend, loosen
 from core.algorithms.centres.search import find_basin, seeds
 from core.algorithms.pacing import quiet
-from core.arrays import Floats, Labels
-from core.distance import Metric, is_spherical
+from core.arrays import Array, Floats, Labels
+from core.distance import WITH_MEANS, Metric, is_spherical
+from core.evaluation.blurring import blurred
 from core.evaluation.partition import Partition
 from core.evaluation.silhouette import quick_silhouette
 from core.kernels.pool import run_each
 from core.kernels.precision import centred
-from core.space import distinct_rows
+from core.space import Space, distinct_rows
 
+_SAMPLE_ROWS = 5000
+_GIVEN_ROWS, _GIVEN_COLUMNS = 1500, 30
 _SILHOUETTE_BUDGET = 2.5e8
 STABLE = 0.8
 # Resamples come in rounds, until it is clear on which side of STABLE the mean lies.
@@ -129,6 +132,26 @@ class Scan:
             clear = abs(mean - STABLE) > 2 * error and len(scores) >= _FAIR_TRIAL
             if clear or len(scores) >= _MOST_RESAMPLES:
                 return mean, error
+
+
+def scan_of(space: Space, seed: int, k: int) -> tuple[Array, Scan]:
+    """k-means solutions up to k, whatever the metric, and the table's rows that they are for."""
+    given = space.metric == "precomputed"
+    rows, points, weights = space.sample(max(_GIVEN_ROWS if given else _SAMPLE_ROWS, 4 * k), seed)
+    metric = space.metric if space.metric in WITH_MEANS else "euclidean"
+    points = _coordinates(points) if given else points
+    return rows, Scan(points, weights, metric, seed, blurred(space, rows, points, seed))
+
+
+def _coordinates(apart: Floats) -> Floats:
+    """Places that lie about that far apart, by classical scaling."""
+    products = -np.square(apart / (apart.max() or 1.0)) / 2
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    spreads, axes = np.linalg.eigh(products)
+    count = int(np.clip(np.count_nonzero(spreads > spreads[-1] / 100), 1, _GIVEN_COLUMNS))
+    places = axes[:, -count:] * np.sqrt(np.maximum(spreads[-count:], 0))
+    return np.ascontiguousarray(places[apart.argmin(axis=1)])  # Repeated rows stay identical.
 
 
 def _bend(before: float, at: float, after: float) -> float:

@@ -13,7 +13,8 @@ from core.arrays import NOISE, Floats, Labels, weights_of
 from core.distance import WITH_MEANS
 from core.errors import Notice
 from core.evaluation import mixtures
-from core.evaluation.choosing import VALLEY, Choice, choose_k, is_customer_like
+from core.evaluation.choosing import VALLEY, Choice, choose_k
+from core.evaluation.k_range import is_customer_like
 from core.evaluation.mixtures import Mixtures
 from core.evaluation.scan import Scan, adjusted_rand
 from core.evaluation.shapes import Shaped, Shapes

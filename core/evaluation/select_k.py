@@ -13,16 +13,11 @@ from core.algorithms.registry import resolve
 from core.arrays import NOISE, Labels, weights_of
 from core.errors import InvalidError, Notice
 from core.evaluation import criteria
-from core.evaluation.choosing import (
-    WIDEST_K,
-    Choice,
-    Structure,
-    choose_k,
-    is_customer_like,
-    scan_of,
-)
+from core.evaluation.choosing import Choice, Structure, choose_k
 from core.evaluation.criteria import Method
+from core.evaluation.k_range import WIDEST_K, is_customer_like
 from core.evaluation.partition import Partition, among
+from core.evaluation.scan import scan_of
 from core.evaluation.scores import Scores
 from core.evaluation.shapes import Shapes
 from core.evaluation.silhouette import shared_silhouettes
@@ -92,10 +87,8 @@ def recommend_k(
 def _within_size_limits(
     space: Space, params: Options, seed: int, k_min: int, k_max: int | None
 ) -> Choice:
-    rows, least, most = (
-        len(space.points),
-        *(getattr(params, f"size_{end}", None) for end in ("min", "max")),
-    )
+    rows = len(space.points)
+    least, most = getattr(params, "size_min", None), getattr(params, "size_max", None)
     low = max(k_min, -(-rows // most)) if most else k_min
     high = min(k_max or max(WIDEST_K, low), rows // least) if least else k_max
     if high is not None and high < low:
@@ -179,9 +172,9 @@ class _Trial:
         end = 0.7 if "gap" in methods else 1.0
         with stage("fitting each k", 0, 0.6 * end):
             found = paced_each(lambda k: self._one_k(k, methods), ks, 1000 * self.points.size)
-        labellings, scores = zip(
-            *{row["k"]: (labels, row) for labels, row in found}.values(), strict=True
-        )
+        # Dense groups can raise several values of k to the same one.
+        by_k = {row["k"]: (labels, row) for labels, row in found}
+        labellings, scores = zip(*by_k.values(), strict=True)
         with stage("scoring silhouettes", 0.6 * end, end):
             silhouettes = shared_silhouettes(self.points, labellings, self.space.metric)
         for row, silhouette in zip(scores, silhouettes, strict=True):

@@ -9,7 +9,7 @@ from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
 from core.algorithms.centres.moves import descend, loosen
 from core.algorithms.centres.search import find_basin, seeds
 from core.algorithms.pacing import quiet
-from core.arrays import Array, Floats, Labels
+from core.arrays import Array, Floats, Labels, or_none
 from core.distance import WITH_MEANS, Metric, is_spherical
 from core.evaluation.blurring import blurred
 from core.evaluation.partition import Partition
@@ -26,6 +26,7 @@ STABLE = 0.8
 _RESAMPLES, _MOST_RESAMPLES = 4, 48
 _FAIR_TRIAL, _HOPELESS = 12, 0.5
 _SMALL_K = 12
+_FEW_RECORDS, _TELLS_APART = 20, 0.9
 _CLUSTERS_PER_STEP = 10
 
 
@@ -140,7 +141,28 @@ def scan_of(space: Space, seed: int, k: int) -> tuple[Array, Scan]:
     rows, points, weights = space.sample(max(_GIVEN_ROWS if given else _SAMPLE_ROWS, 4 * k), seed)
     metric = space.metric if space.metric in WITH_MEANS else "euclidean"
     points = _coordinates(points) if given else points
+    if copies := _copied_records(points, k):
+        firsts, originals = copies
+        rows, points = rows[firsts], points[firsts]
+        weights = np.bincount(originals, or_none(weights)).astype(float)
     return rows, Scan(points, weights, metric, seed, blurred(space, rows, points, seed))
+
+
+def _copied_records(points: Floats, k: int) -> tuple[Array, Array] | None:
+    """Where most records come several times, as after a join: their first rows, and each row's.
+
+    Copies would pass for perfect clusters. Rows that agree by chance, as ratings do, differ from
+    copies in that no one column tells them all apart.
+    """
+    if points.shape[1] == 1 or len(np.unique(points[:, 0])) > len(points) / 2:
+        return None
+    _, firsts, originals, counts = np.unique(
+        points, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    if len(firsts) <= max(k, _FEW_RECORDS) or np.median(counts) < 2:
+        return None
+    finest = max(len(np.unique(values)) for values in points[firsts].T)
+    return (firsts, originals) if finest >= _TELLS_APART * len(firsts) else None
 
 
 def _coordinates(apart: Floats) -> Floats:

@@ -335,3 +335,9 @@ def test_ratings_and_categories_that_go_together_are_groups():
 
 def test_shapes_bear_repeated_rows_that_nothing_links_to():
     assert Shapes(np.repeat(np.arange(4.0), 100)[:, None]).by_gaps() is None
+
+
+def test_copies_of_a_record_are_no_cluster():
+    random = np.random.default_rng(0)
+    records = np.tile([[0, 0], [12, 0], [6, 10]], (15, 1)) + random.normal(size=(45, 2))
+    assert fitted(np.repeat(records, 20, axis=0)).model.summary.k == 3

@@ -141,28 +141,33 @@ def scan_of(space: Space, seed: int, k: int) -> tuple[Array, Scan]:
     rows, points, weights = space.sample(max(_GIVEN_ROWS if given else _SAMPLE_ROWS, 4 * k), seed)
     metric = space.metric if space.metric in WITH_MEANS else "euclidean"
     points = _coordinates(points) if given else points
-    if copies := _copied_records(points, k):
+    if copies := _copied_records(space, rows, points, k):
         firsts, originals = copies
         rows, points = rows[firsts], points[firsts]
         weights = np.bincount(originals, or_none(weights)).astype(float)
     return rows, Scan(points, weights, metric, seed, blurred(space, rows, points, seed))
 
 
-def _copied_records(points: Floats, k: int) -> tuple[Array, Array] | None:
+def _copied_records(
+    space: Space, rows: Array, points: Floats, k: int
+) -> tuple[Array, Array] | None:
     """Where most records come several times, as after a join: their first rows, and each row's.
 
     Copies would pass for perfect clusters. Rows that agree by chance, as ratings do, differ from
     copies in that no one column tells them all apart.
     """
-    if points.shape[1] == 1 or len(np.unique(points[:, 0])) > len(points) / 2:
+    used = space.selection.used
+    if len(used) == 1 or len(np.unique(points[:, 0])) > len(points) / 2:
+        return None
+    numbers = [column for column in used if column.type in ("number", "latitude")]
+    finest = max((len(np.unique(column.values[rows])) for column in numbers), default=0)
+    if not _FEW_RECORDS < finest <= len(points) / 2:
         return None
     _, firsts, originals, counts = np.unique(
         points, return_index=True, return_inverse=True, return_counts=True, axis=0
     )
-    if len(firsts) <= max(k, _FEW_RECORDS) or np.median(counts) < 2:
-        return None
-    finest = max(len(np.unique(values)) for values in points[firsts].T)
-    return (firsts, originals) if finest >= _TELLS_APART * len(firsts) else None
+    are_copies = np.median(counts) >= 2 and finest >= _TELLS_APART * len(firsts)
+    return (firsts, originals) if are_copies and len(firsts) > k else None
 
 
 def _coordinates(apart: Floats) -> Floats:

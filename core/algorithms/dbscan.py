@@ -4,24 +4,26 @@ O(rows) memory at any eps. O(rows log rows) time in a few dimensions, and up to 
 A border row joins its nearest core row, so the order of the rows does not matter.
 """
 
-from itertools import takewhile
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task
-from core.arrays import NOISE, Floats, Labels
+from core.arrays import NOISE, Floats, Labels, weights_of
 from core.assigners.references import DenseGroups, references
 from core.distance import ANY_METRIC, Metric, as_length, in_own_units
+from core.evaluation.partition import among
 from core.neighbours import Neighbours, index_of
 from core.plain import Options, Whole
 from core.progress import advance, stage
 
-_EPS_ROWS = 20_000
+_EPS_ROWS, _PROBE_ROWS = 20_000, 2000
 _EPS_GROWTH, _EPS_TRIES = 1.5, 5
 _CORE_SHARES = (0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
-_FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.97
+_FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.9
 # So that no row lies just on the edge.
 _SLACK = 1.000001
 
@@ -89,14 +91,29 @@ class _Cores(NamedTuple):
         return _Trial(eps, np.where(core, np.cumsum(used, dtype=np.int32)[roots] - 1, NOISE))
 
     def at_natural_eps(self) -> _Trial:
-        rows = len(self.task.points)
-        count = int(np.clip(self.min_samples, 2, min(rows, 1000)))
-        reach = self.neighbours.kth_nearest(count, max(1, rows // _EPS_ROWS))
+        reach = self._reach()
         wide = self._lasting(reach)
         # With a `k`, centres divide the group, and set no rows apart to do so.
-        if self._fair_groups(wide) == 1 and not self.task.k:
+        if self._fair_groups(wide) == 1 and not self.task.k and self._may_part():
             return self._parted(reach) or wide
         return wide
+
+    def _reach(self) -> Floats:
+        """Distances to the `min_samples`-th neighbour."""
+        rows = len(self.task.points)
+        count = int(np.clip(self.min_samples, 2, min(rows, 1000)))
+        return self.neighbours.kth_nearest(count, max(1, rows // _EPS_ROWS))
+
+    def _may_part(self) -> bool:
+        """A sample tells, so that one large cloud costs no further pass."""
+        task = self.task
+        if len(task.points) <= 2 * _PROBE_ROWS:
+            return True
+        rows = np.random.default_rng(task.seed).choice(len(task.points), _PROBE_ROWS, replace=False)
+        points = among(task.points, rows, task.metric)
+        few = task._replace(points=points, weights=weights_of(task.weights, rows))
+        probe = _Cores(few, index_of(points, task.metric), self.min_samples)
+        return probe._parted(probe._reach()) is not None
 
     def _fair_groups(self, trial: _Trial) -> int:
         """How many groups are of a fair size, or 0 if specks hold many of the core rows."""
@@ -128,11 +145,12 @@ class _Cores(NamedTuple):
         """The widest eps that keeps apart the groups that only their sparse fringes join."""
         lengths = np.quantile(reach, _CORE_SHARES)
         trials = map(self.at, self._each_eps(lengths[lengths > 0]))
-        narrowest = next(trials, None)
-        if narrowest is None or (groups := self._fair_groups(narrowest)) < 2:
-            return None
-        lasting = list(takewhile(lambda trial: self._fair_groups(trial) >= groups, trials))
-        return lasting[-1] if lasting else None
+        counted = ((self._fair_groups(trial), trial) for trial in trials)
+        apart = takewhile(lambda pair: pair[0] > 1, counted)
+        for _, alike in groupby(apart, key=itemgetter(0)):
+            if len(lasting := list(alike)) > 1:
+                return lasting[-1][1]
+        return None
 
 
 def _fit(task: Task, params: DbscanParams) -> Fit:

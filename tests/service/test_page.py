@@ -396,3 +396,15 @@ def test_a_key_is_asked_for_and_kept_out_of_the_commands(page, tmp_path):
         assert keys["COVEY_API_KEYS"] not in page.content()
         press(page, "Forget key")
         expect(page.get_by_label("API key")).to_be_visible()
+
+
+def test_a_refit_of_a_subdivision_keeps_an_option_that_was_cleared(page, api):
+    points = np.random.default_rng(0).normal(size=(120, 3))
+    content = as_csv(dict(zip("abc", points.T, strict=True)))
+    parent = api.post("/fit?k=2&ignore=c", content=content).json()["model_id"]
+    reopen(page, api, content, k=2, ignore=[], within={"model_id": parent, "clusters": [0]})
+    open_tab(page, "Why 2?")
+    page.get_by_label("Another number").fill("3")
+    press(page, "Run again")
+    expect(page.get_by_role("heading", level=1)).to_have_text("3 segments")
+    assert shown_model(page, api)["config"]["ignore"] == []

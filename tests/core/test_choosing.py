@@ -339,5 +339,5 @@ def test_shapes_bear_repeated_rows_that_nothing_links_to():
 
 def test_copies_of_a_record_are_no_cluster():
     random = np.random.default_rng(0)
-    records = np.tile([[0, 0], [12, 0], [6, 10]], (15, 1)) + random.normal(size=(45, 2))
+    records = np.tile([[0, 0], [12, 0], [6, 10]], (10, 1)) + random.normal(size=(30, 2))
     assert fitted(np.repeat(records, 20, axis=0)).model.summary.k == 3

@@ -104,7 +104,7 @@ def test_names_are_short_and_distinct(k):
 
 
 def test_big_spenders_spend_more_than_the_average():
-    kinds = [(5, 40, 9000), (20, 2, 500), (21, 2, 20), (60, 2, 5), (300, 2, 40)]
+    kinds = [(5, 40, 9000), (20, 1, 500), (10, 6, 60), (100, 3, 10), (300, 2, 40)]
     columns = around(kinds).round().T.tolist()
     names = names_by_group(dict(zip("RFM", columns, strict=True)), 5)
     assert names[0] == "Champions"

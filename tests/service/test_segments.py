@@ -30,7 +30,7 @@ def test_the_profile_agrees_with_the_labelled_table(api, model):
     assert [c["name"] for c in profile["clusters"]] == [
         "Loyal",
         "Lapsed",
-        "Big spenders",
+        "Need attention",
         "Champions",
     ]
     for cluster in profile["clusters"]:

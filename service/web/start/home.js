@@ -52,6 +52,6 @@ export function acceptDrops() {
     light(false);
     const { files } = event.dataTransfer;
     if (files.length !== 1) toast("Drop one file at a time.");
-    else if (!document.querySelector("dialog")) openFile(files[0]);
+    else if (!document.querySelector("dialog[open]")) openFile(files[0]);
   });
 }

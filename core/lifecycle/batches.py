@@ -51,7 +51,7 @@ def _columns(source: AnySource, table: Table, headers: dict[str, str]) -> list[C
     column = as_type(table, headers[source.name], source.kind)
     column.name = source.name
     if column.levels and source.kind == "category" and BLANK in source.keys:
-        column.levels = column.levels.as_ticks()
+        column.levels = column.levels.as_ticks(source.keys[0])
     return [column]
 
 

@@ -108,7 +108,7 @@ class Teller:
         self.headers = model.plan.match(table, model.column_names)
         self.centres = {cluster.id: cluster.center for cluster in model.summary.clusters}
         parts = [(s.latitude, s.longitude) if s.kind == "place" else (s,) for s in self.sources]
-        self.marks = {s.name: s.decimal for own in parts for s in own if s.kind == "number"}
+        self.written = {s.name: s for own in parts for s in own if s.kind == "number"}
         self._numbers = cache(self._read_numbers)
         names = input_names(model.plan)
         self.starts = [at for at, name in enumerate(names) if not at or name != names[at - 1]]
@@ -178,11 +178,14 @@ class Teller:
         return centre and _one_or_all(source, [centre.get(name) for name in source.names])
 
     def _read_numbers(self, name: str) -> Floats:
-        return cells.read_numbers(self.table, self.headers[name], self.marks[name]).values
+        source = self.written[name]
+        return cells.read_numbers(
+            self.table, self.headers[name], source.decimal, source.unit
+        ).values
 
     def _cell(self, name: str, row: int) -> Any:
         cell = self.table.columns[self.headers[name]][row]
-        if isinstance(cell, str) and name in self.marks:
+        if isinstance(cell, str) and name in self.written:
             cell = float(self._numbers(name)[row])
         if isinstance(cell, float):
             return cell if isfinite(cell) else None

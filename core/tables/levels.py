@@ -25,12 +25,17 @@ class Levels(NamedTuple):
     labels: list[Any]
     counts: list[int]
 
-    def as_ticks(self) -> "Levels":
-        """For a box that is ticked or left blank, where blank is an answer too."""
+    def as_ticks(self, mark: str | None = None) -> "Levels":
+        """For a box that is ticked or left blank, where blank is an answer too.
+
+        A yes takes the key of the fit's own `mark`.
+        """
         marks = [code for code, key in enumerate(self.keys) if key not in UNTICKED]
         recoded = np.full(len(self.keys) + 1, len(marks), np.int32)
         recoded[marks] = range(len(marks))
         keys, counts = [self.keys[code] for code in marks], [self.counts[code] for code in marks]
+        if mark is not None and len(keys) == 1 and keys[0] in TICKED:
+            keys = [mark]
         labels = ["yes"] if len(marks) == 1 else [self.labels[code] for code in marks]
         blank = len(self.codes) - sum(counts)
         return Levels(recoded[self.codes], [*keys, BLANK], [*labels, "no"], [*counts, blank])

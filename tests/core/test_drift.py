@@ -125,3 +125,10 @@ def test_the_baseline_and_the_memory_hold_no_cell_and_do_not_grow():
         cells = np.concatenate([data.columns[name] for name in ("spend", "age")])
         assert not np.isin([*edges, *tallied], cells).any()
     assert sizes[1] < 1.2 * sizes[0] < 15_000
+
+
+def test_a_tick_that_comes_as_yes_is_no_drift():
+    def boxes(ticked, blank):
+        return {"news": [ticked, blank, blank] * 100, "spend": np.sin(range(300)).tolist()}
+
+    assert not checked(fitted(boxes("x", None), k=2).model, boxes("yes", "no")).drifted

@@ -25,7 +25,7 @@ def serve(settings: Settings) -> None:
     # Python would start workers with the current folder on their path, and run any `core` in it.
     os.environ["PYTHONSAFEPATH"] = "1"
     # polars's allocator would keep what it has freed, and numpy could not use that.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
+    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
     with ExitStack() as stack:
         if settings.workers == 1:
             start_forkserver()

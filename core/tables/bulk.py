@@ -13,7 +13,7 @@ from core.kernels.pool import run_each
 from core.plain import require
 from core.tables.table import Table, as_series, table_of
 
-_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 20
+_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 22
 _START = re.compile(rb'\s*\[\s*(?=\{)|\s*\{(?s:.){0,4096}?"data"\s*:\s*\[\s*(?=\{)')
 _END, _BETWEEN = re.compile(rb"\}\s*\]"), re.compile(rb"\}\s*,\s*\{")
 
@@ -52,7 +52,7 @@ def bulk_records(content: bytes) -> tuple[dict[str, Any], Table] | None:
 def _records(
     content: bytes, start: int, stop: int, joint: bytes, as_lines: Callable[[bytes], bytes]
 ) -> Table | None:
-    """In blocks that end with the first byte of a `joint`: polars reads each on one thread."""
+    """In blocks, so that one is parsed while another is checked. Each ends inside a `joint`."""
     cuts = [start]
     while 0 < (cut := content.find(joint, cuts[-1] + _BLOCK_BYTES, stop) + 1) < stop:
         cuts.append(cut)
@@ -66,7 +66,7 @@ def _records(
         )
     except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError):
         return None
-    return table_of(list(schema), pl.concat(frames).get_columns(), "json")
+    return table_of(list(schema), pl.concat(frames, rechunk=True).get_columns(), "json")
 
 
 def _schema(lines: bytes) -> dict[str, pl.DataType] | None:
@@ -83,8 +83,8 @@ def _frame(lines: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame:
     frame, codes = pl.read_ndjson(lines, schema=schema), np.frombuffer(lines, np.uint8)
     texts = sum(cells.count() for cells in frame if cells.dtype == pl.String)
     nulls = sum(cells.null_count() for cells in frame)
-    quotes, records = (np.count_nonzero(codes == mark) for mark in b'"{')
+    quotes = np.count_nonzero(codes == ord('"'))
     require(quotes == 2 * (frame.height * frame.width + texts), "the keys differ")
-    require(not texts or records == frame.height, "a value is nested")
+    require(not texts or np.count_nonzero(codes == ord("{")) == frame.height, "a value is nested")
     require(not nulls or nulls == lines.count(b"null"), "a value is of another type")
     return frame

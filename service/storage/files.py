@@ -14,14 +14,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from operator import call
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import sqlalchemy as sa
 
 from core.errors import CoveyError, UnavailableError, quoted
 from core.kernels.pool import run_each
 from service.errors import DamagedError
-from service.storage.artifacts import Artifacts
+from service.storage.artifacts import CHUNK_BYTES, Artifacts
 from service.storage.database import Database, Entry
 from service.storage.schema import unlisted
 
@@ -85,17 +85,14 @@ class Files:
 
     def put(self, folder: str, name: str, content: bytes | IO[bytes]) -> str:
         """Returns its checksum."""
-        if isinstance(content, bytes):
-            steps: list[Callable[[], Any]] = [
-                partial(self.artifacts.put, folder, name, io.BytesIO(content), len(content)),
-                partial(hashlib.sha256, content),
-            ]
-            return str(run_each(call, steps, len(content))[1].hexdigest())
-        size = content.seek(0, os.SEEK_END)
-        content.seek(0)
-        self.artifacts.put(folder, name, content, size)
-        content.seek(0)
-        return hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256").hexdigest()
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        steps: list[Callable[[], Any]] = [
+            partial(self.artifacts.put, folder, name, file, size),
+            partial(_checksum, content, size),
+        ]
+        return str(run_each(call, steps, size)[1])
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         try:
@@ -160,6 +157,16 @@ def _is_alive(folder: str) -> sa.ColumnElement[bool]:
 
 def _expiry() -> float:
     return time.time() + _WRITING_SECONDS
+
+
+def _checksum(content: bytes | IO[bytes], size: int) -> str:
+    """It leaves a file's position alone, for whoever reads it meanwhile."""
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).hexdigest()
+    digest = hashlib.sha256()
+    for start in range(0, size, CHUNK_BYTES):
+        digest.update(os.pread(content.fileno(), CHUNK_BYTES, start))
+    return digest.hexdigest()
 
 
 def _verify(entry: Entry, name: str, checksum: str) -> None:

@@ -26,6 +26,7 @@ _BARE_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totale?s?|summe|gesamt|[å
 _CLOSING_ROWS, _MOST_MEASURES = 8, 8
 # With this many numbers above it, a row is not their sum by chance.
 _PAST_CHANCE = 10
+_MANY_ROWS, _NEAR = 20_000, 50
 
 
 def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
@@ -44,7 +45,7 @@ def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
             cut(np.arange(table.n_rows) >= stop)
 
     cut_the_end()
-    if cut(_subtotals(table, table.frame())):
+    if cut(_subtotals(table, table.frame(), ends)):
         cut_the_end()
     has_top = table.n_rows > 3 and not isinstance(table.options, Continuing)
     if has_top and _is_labelled(table.frame().row(0)) and _is_total(table, 0, slice(1, None)):
@@ -56,7 +57,7 @@ def row_text(row: Iterable[object]) -> str:
     return " ".join(str(cell).strip() for cell in row if cell is not None)
 
 
-def _subtotals(table: Table, frame: pl.DataFrame) -> Mask:
+def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
     """Rows such as "North Total", where nearly all of them add up the rows beside them."""
     texts = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String][:3]
 
@@ -64,7 +65,12 @@ def _subtotals(table: Table, frame: pl.DataFrame) -> Mask:
         found = pl.any_horizontal(pl.nth(texts).str.contains(pattern)).fill_null(False)
         return some.select(found).to_series().to_numpy(writable=True)
 
-    marked = matching(_TOTAL_WORD, frame) if texts else np.zeros(frame.height, np.bool_)
+    if not texts:
+        return np.zeros(frame.height, np.bool_)
+    # The first or the last group's total lies at an end of the file, which spares a slow search.
+    is_whole = ends and not isinstance(table.options, Continuing) and frame.height > _MANY_ROWS
+    has_none = is_whole and not matching(_TOTAL_WORD, frame[np.r_[:_NEAR, -_NEAR:0]]).any()
+    marked = matching(_SUBTOTAL if has_none else _TOTAL_WORD, frame)
     if not len(rows := np.flatnonzero(marked)):
         return marked
     names = _measures(table, int(rows[len(rows) // 2]))[:_MOST_MEASURES]
@@ -105,7 +111,16 @@ def _end_of_data(table: Table, frame: pl.DataFrame) -> int:
     for row in range(first, stop):
         if _is_total(table, row, slice(0, row)):
             return row
-    return stop - (stop > 5 and _is_total(table, stop - 1, slice(0, stop - 1)))
+    may_be_one = stop > 5 and (stop < _MANY_ROWS or _dwarfs_its_neighbours(table, stop - 1))
+    return stop - (may_be_one and _is_total(table, stop - 1, slice(0, stop - 1)))
+
+
+def _dwarfs_its_neighbours(table: Table, row: int) -> bool:
+    """As the sum of many rows does. It spares reading whole columns."""
+    near = table.rows(slice(row - _NEAR, row + 1))
+    names = _measures(table, row)[:_MOST_MEASURES]
+    sizes = (np.nan_to_num(abs(read_numbers(near, name).values)) for name in names)
+    return any(own[-1] > 5 * own[:-1].max() for own in sizes)
 
 
 def _words(row: Iterable[object]) -> list[str]:

@@ -351,3 +351,16 @@ def test_a_few_rows_are_read_in_the_encoding_of_the_fit(word):
     for encoding in ("cp1252", "utf-8"):
         content = f"a,b\n{word},1\nParis,2\n".encode(encoding)
         assert read_table(content, Expecting(**habits)).series("a")[0] == word
+
+
+@pytest.mark.parametrize("ending", ["groups", "All,{visits},{spend}\n"])
+def test_totals_leave_a_long_file(ending):
+    values = np.random.default_rng(0).integers(1, 90, (3, 9000, 2))
+    groups = ["".join(f"shop,{a},{b}\n" for a, b in group) for group in values]
+    if ending == "groups":
+        sums = ["Shop Total,{},{}\n".format(*group.sum(axis=0)) for group in values]
+        text = "".join(map(str.__add__, groups, sums))
+    else:
+        visits, spend = values.sum(axis=(0, 1))
+        text = "".join(groups) + ending.format(visits=visits, spend=spend)
+    assert read_table(f"name,visits,spend\n{text}".encode()).n_rows == 27_000

@@ -67,7 +67,9 @@ def unquoted_lines(text: bytes, options: ReadOptions) -> bytes | None:
     marks = stated_delimiter(options.delimiter) if options.delimiter else _USUAL_DELIMITERS
     fewest = 2 if isinstance(options, Expecting) and len(options.names) > 1 else 5
     head = [line.cells[0] for line in islice(lines_of(text, NO_DELIMITER), 100) if line.cells]
-    if len(head) < fewest or not any(_even_share(head, mark) == 1 for mark in marks):
+    if len(head) < fewest or any("\n" in cell or "\r" in cell for cell in head):
+        return None
+    if not any(_even_share(head, mark) == 1 for mark in marks):
         return None
     return "\n".join("".join(line.cells) for line in lines_of(text, NO_DELIMITER)).encode()
 

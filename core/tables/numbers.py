@@ -93,8 +93,8 @@ def without_unit(texts: pl.Series, unit: str) -> pl.Series:
     if unit != CLOCK:
         ending = rf"\s*{pl.escape_regex(unit)}{'s?' * (len(unit) > 1)}$"
         return texts.str.replace(r"\d[kKM]$", "${0}?").str.replace(ending, "")
-    parts = texts.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
-    hours, minutes, seconds = parts
+    parts = texts.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, seconds = parts.cast(pl.Float64, strict=False)
     total = (3600 * hours.fill_null(0) + 60 * minutes + seconds).cast(pl.String)
     return total.str.strip_suffix(".0").zip_with(total.is_not_null(), texts)
 

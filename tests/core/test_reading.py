@@ -364,3 +364,8 @@ def test_totals_leave_a_long_file(ending):
         visits, spend = values.sum(axis=(0, 1))
         text = "".join(groups) + ending.format(visits=visits, spend=spend)
     assert read_table(f"name,visits,spend\n{text}".encode()).n_rows == 27_000
+
+
+def test_quoted_texts_with_line_breaks_stay_one_column():
+    table = read_table(b'"note"\n' + b'"Dear all,\nthanks"\n"fine"\n"good"\n' * 3)
+    assert (list(table.columns), table.n_rows) == (["note"], 9)

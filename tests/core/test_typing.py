@@ -208,6 +208,10 @@ def test_a_code_with_leading_zeros_is_found_by_its_number():
     assert predicted(model, [{"branch": 3, "spend": 9}])[0].distances == pytest.approx(0, abs=1e-6)
 
 
+def test_a_duration_in_other_digits_is_unread():
+    assert read_numbers(table({"a": ["1:30"] * 20 + ["1:3٣"]}), "a").unread.tolist() == [20]
+
+
 def test_another_unit_is_refused_at_predict():
     model = fitted({"weight": [f"{50 + n} kg" for n in range(N)]}, k=2).model
     distances = predicted(model, {"weight": ["70 kg", "70"]})[0].distances

@@ -52,6 +52,7 @@ class Scan:
         self.solution = cache(self._solution)
         self.silhouette = cache(self._silhouette)
         self.stability = cache(self._stability)
+        self.scatter = cache(self._scatter)
 
     def most_clusters(self, wanted: int) -> int:
         """As many as have a silhouette: fewer than the rows, and no more than the distinct ones."""
@@ -89,7 +90,7 @@ class Scan:
                 bends.append(_bend(*map(self.scatter, ks)))
         return min(bends)
 
-    def scatter(self, k: int) -> float:
+    def _scatter(self, k: int) -> float:
         """The judged rows' squared distances to the means of their clusters."""
         solution = self.solution(k)
         if not self.is_blurred:

@@ -46,10 +46,11 @@ def cautions(
 
 def order_lines(table: Table, columns: Collection[Column]) -> list[Notice]:
     """Dated payments by customers who recur, where the caller may be after kinds of customer."""
-    has_dates = any(column.type == "date" for column in columns)
+    if not any(column.type == "date" for column in columns):
+        return []
     has_payments = any(column.type == "number" and is_a_payment(column.name) for column in columns)
     customer = next((column.name for column in columns if names_a_customer(column.name)), None)
-    if not (has_dates and has_payments and customer):
+    if not (has_payments and customer):
         return []
     known = table.series(customer).head(_FIRST_LINES).drop_nulls()
     if not 1 < known.n_unique() <= _RECURRING * len(known):

@@ -35,9 +35,10 @@ def bulk_records(content: bytes) -> tuple[dict[str, Any], Table] | None:
         beside = from_json(content[:first] + content[end.start() + 1 :]) or {"data": []}
     except ValueError:
         return None
-    if not isinstance(beside, dict) or beside.pop("data", None) != [] or "columns" in beside:
+    if not isinstance(beside, dict) or beside.pop("data", None) != []:
         return None
-    beside.pop("schema", None)  # As pandas writes with orient="table".
+    if "columns" in beside or "schema" in beside:
+        return None
     joint = between[0][1:].translate(None, b"\r\n")
 
     def as_lines(block: bytes) -> bytes:

@@ -15,7 +15,8 @@ from core.tables.header import Line
 from core.tables.table import Expecting, ReadOptions
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_REGIONAL = ("cp1252", "iso8859-1", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
+_WESTERN = ("cp1252", "iso8859-1")
+_REGIONAL = (*_WESTERN, "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 # In order of precedence: a comma or a space inside a cell is likelier than a tab or a semicolon.
 _USUAL_DELIMITERS, _RARE_DELIMITERS = "\t;|,", "\x01\x1f^~: "
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -28,9 +29,8 @@ csv.field_size_limit(1 << 24)
 def to_utf8(content: bytes, stated: str | None, usual: str | None = None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it came in. `usual` is that of a fitted file."""
     examined = 4096 if content.isascii() else len(content)
-    # A few rows are too little to tell regional encodings apart. The Western two come first.
-    own = [name for name in _REGIONAL if name == usual]
-    regional = _REGIONAL[:2] if usual in _REGIONAL[:2] else own or _REGIONAL
+    # A few rows are too little to tell regional encodings apart.
+    regional = _WESTERN if usual in _WESTERN else (usual,) if usual in _REGIONAL else _REGIONAL
     encoding = (
         stated
         or chardet.detect(

@@ -51,9 +51,7 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
         column = _of_numbers(table, as_type(table, name, "number"), sample, interpret, wanted)
         if not _has_worded_level(table, column):
             return column
-    elif sum(n * (sort_of(text) == "date") for text, n in Counter(few).items()) > _MOSTLY * len(
-        few
-    ):
+    elif _are_dates(few):
         return as_type(table, name, "date")
     elif all(map(_LIST.fullmatch, few)):
         lengths = (sample.str.count_matches(",") + 1) * sample.str.contains(r"\d")
@@ -75,6 +73,11 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
         return True
     unit = numbers.shared_unit(list(counts))
     return kinds.names_a_duration(name) if unit == numbers.CLOCK else unit is not None
+
+
+def _are_dates(texts: list[str]) -> bool:
+    dated = sum(count for text, count in Counter(texts).items() if sort_of(text) == "date")
+    return dated > _MOSTLY * len(texts)
 
 
 def _of_lists(table: Table, name: str, lengths: pl.Series, wanted: bool) -> Column:

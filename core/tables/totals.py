@@ -31,24 +31,25 @@ _MANY_ROWS, _NEAR = 20_000, 50
 
 def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
     """Cut them from among and below the data, and a total from above it. Returns their text."""
-    notes: list[str] = []
+    frame, notes = table.frame(), list[str]()
 
     def cut(gone: Mask) -> bool:
+        nonlocal frame
         if gone.any():
-            notes.extend(map(row_text, table.frame().filter(gone).rows()))
-            table.columns = {name: table.series(name).filter(~gone) for name in table.columns}
-            table.n_rows -= int(gone.sum())
+            notes.extend(map(row_text, frame.filter(gone).rows()))
+            frame = frame.filter(~gone)
+            table.columns, table.n_rows = dict(zip(table.columns, frame, strict=True)), frame.height
         return bool(gone.any())
 
     def cut_the_end() -> None:
-        if ends and (stop := _end_of_data(table, table.frame())) < table.n_rows:
+        if ends and (stop := _end_of_data(table, frame)) < table.n_rows:
             cut(np.arange(table.n_rows) >= stop)
 
     cut_the_end()
-    if cut(_subtotals(table, table.frame(), ends)):
+    if cut(_subtotals(table, frame, ends)):
         cut_the_end()
     has_top = table.n_rows > 3 and not isinstance(table.options, Continuing)
-    if has_top and _is_labelled(table.frame().row(0)) and _is_total(table, 0, slice(1, None)):
+    if has_top and _is_labelled(frame.row(0)) and _is_total(table, 0, slice(1, None)):
         cut(np.arange(table.n_rows) == 0)
     return notes
 

@@ -14,13 +14,17 @@ import fastcluster
 import kmedoids
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
+from scipy.sparse import csr_array
 from sklearn import cluster, metrics, mixture
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearnex.cluster import DBSCAN as INTEL_DBSCAN
 
 from benchmarks.measure import Row, Timed, above, blobs, duration, shape, timed, times
+from benchmarks.whole import text
 from core.algorithms.base import Fit, Task
 from core.algorithms.registry import ALGORITHMS
 from core.arrays import UNWEIGHTED
+from core.sparse import SparseRows
 
 _CONSTRAINED = """
 import sys, time, numpy
@@ -185,6 +189,18 @@ def _densities() -> Iterator[Row]:
     )
 
 
+def _sparse() -> Iterator[Row]:
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
+    matrix = csr_array(grams.fit_transform(text(20_000)["text"]))
+    task = Task(np.empty((20_000, 0)), UNWEIGHTED, 0, "cosine", 0, sparse=SparseRows.of(matrix))
+    run = partial(ALGORITHMS["dbscan"].fit, task, ALGORITHMS["dbscan"].params(eps=0.3))
+    run()
+    ours, model = timed(run), cluster.DBSCAN(0.3, metric="cosine", n_jobs=-1)
+    peer = _peer(partial(model.fit_predict, matrix))
+    job = "`dbscan`, sparse cosine, 20k texts"
+    yield _row(job, ours, "scikit-learn", peer, _agreement(ours, peer.result))
+
+
 def against_peers() -> Iterator[Row]:
-    for family in (_kmeans_family, _medoids, _mixtures, _linkages, _densities, _bounded):
+    for family in (_kmeans_family, _medoids, _mixtures, _linkages, _densities, _sparse, _bounded):
         yield from family()

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.algorithms.base import Fit
 from core.arrays import NOISE, Array, Floats, Labels, weights_of
-from core.assigners import AnyAssigner
+from core.assigners import AnyAssigner, placed_by
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.placed import Placed
 from core.distance import squared_for_inertia
@@ -50,7 +50,11 @@ def assemble(
 ) -> Fitted:
     selection, (plan, encoded, steps, _) = space.selection, space.prepared
     whole = found.placed is not None and len(space.points) == table.n_rows
-    placed = found.placed if found.placed and whole else found.assigner.place(encoded.points)
+    placed = (
+        found.placed
+        if found.placed and whole
+        else placed_by(found.assigner, encoded.points, encoded.sparse)
+    )
     if found.placed is not None and not whole:
         placed.labels[space.counted] = found.placed.labels
     is_member = encoded.kept & (placed.labels > NOISE)

@@ -9,12 +9,14 @@ import numpy as np
 
 from core.arrays import Floats
 from core.kernels import forms
+from core.sparse import Rows, SparseRows
 
 Metric = Literal[
     "euclidean", "manhattan", "cosine", "mahalanobis", "haversine", "gower", "precomputed"
 ]
 
 EARTH_RADIUS_KM = 6371.0088
+EMBEDDING_WIDTH = 32
 FORMS: dict[Metric, int] = {
     "euclidean": forms.STRAIGHT,
     "manhattan": forms.CITY,
@@ -32,6 +34,11 @@ FLAT: tuple[Metric, ...] = ("euclidean", "mahalanobis")
 def is_spherical(metric: Metric) -> bool:
     """Whether rows are unit vectors, among which the straight line ranks as the angle does."""
     return metric in ("cosine", "haversine")
+
+
+def are_like_texts(rows: Rows, metric: Metric) -> bool:
+    """Whether they are directions in so many dimensions that their number tells nothing."""
+    return isinstance(rows, SparseRows) or (metric == "cosine" and rows.shape[1] >= EMBEDDING_WIDTH)
 
 
 def in_own_units(lengths: Floats, metric: Metric) -> Floats:

@@ -7,9 +7,8 @@ import numpy as np
 
 from core.algorithms.base import AnyAlgorithm, Fit, Task
 from core.algorithms.registry import ALGORITHMS, resolve
-from core.arrays import Floats
+from core.arrays import UNWEIGHTED, Floats
 from core.assembly import Fitted, assemble
-from core.distance import ANY_METRIC, Metric
 from core.errors import CoveyError, InvalidError, Notice
 from core.evaluation.select_algorithm import select_algorithm
 from core.evaluation.select_k import recommend_k
@@ -30,8 +29,8 @@ from core.tables.table import Table
 class InMemory:
     """The two steps of a fit that must see every row. A table in blocks has its own way."""
 
-    def space(self, table: Table, options: FitOptions, metrics: tuple[Metric, ...]) -> Space:
-        return space_of(table, options, metrics=metrics)
+    def space(self, table: Table, options: FitOptions) -> Space:
+        return space_to_fit(table, options)
 
     def fit(self, algorithm: AnyAlgorithm, task: Task, params: Options) -> Fit:
         return algorithm.fit(task, params)
@@ -75,14 +74,25 @@ def _with_kept_k(options: FitOptions, previous: Previous | None) -> FitOptions:
     return options.model_copy(update={"k": previous.model.summary.k})
 
 
+def space_to_fit(table: Table, options: FitOptions, stands_for: Floats = UNWEIGHTED) -> Space:
+    if _chooses_algorithm(options):
+        return space_of(table, options, stands_for=stands_for)
+    algorithm = resolve(options)[0]
+    return space_of(table, options, (), algorithm.metrics, stands_for, algorithm.takes_sparse)
+
+
+def _chooses_algorithm(options: FitOptions) -> bool:
+    return options.algorithm == "auto" and not options.params
+
+
 def _fit_all(table: Table, options: FitOptions, previous: Previous | None, way: InMemory) -> Fitted:
-    chooses = options.algorithm == "auto" and not options.params
-    metrics = ANY_METRIC if chooses else resolve(options)[0].metrics
     with stage("preprocessing", 0, 0.25):
-        space = way.space(table, options, metrics)
+        space = way.space(table, options)
         heritage = Inheritance(previous, table, space) if previous else None
     with stage("clustering", 0.25, 1):
-        return (_fit_best if chooses else _fit_in)(space, table, options, heritage, way)
+        return (_fit_best if _chooses_algorithm(options) else _fit_in)(
+            space, table, options, heritage, way
+        )
 
 
 def _fit_best(
@@ -120,7 +130,7 @@ def _fit_in(
     space.require_rows_for(max(k, 1))
     task = Task(
         space.points, space.weights, k, space.metric, options.seed, start, options.k != "auto"
-    )
+    )._replace(sparse=space.sparse)
     with stage("clustering", begun, 0.85):
         if heritage and start is None and algorithm.name in WARM_STARTED:
             task = heritage.warmed(task, with_shapes=algorithm.name == "gmm")

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import model_validator
 
 from core.arrays import NOISE, Array, Floats, Labels, Mask
-from core.assigners import Assigner
+from core.assigners import Assigner, placed_by, sparse_in
 from core.assigners.placed import Placed
 from core.distance import Metric, in_own_units
 from core.errors import InvalidError
@@ -134,6 +134,9 @@ class Model(Plain):
     def _check(self) -> "Model":
         shape = (self.assigner.k,)
         require(self.plan.width == self.assigner.width, "the plan and the assigner differ in width")
+        sparse, grams = sparse_in(self.assigner), self.plan.vocabularies.values()
+        width = sum(len(vocabulary.buckets) for vocabulary in grams)
+        require(width == (0 if sparse is None else sparse.width), "the n-grams differ")
         require(self.labeller.ids.shape == self.labeller.reach.shape == shape, "clusters differ")
         ids, summary = np.sort(self.labeller.ids).tolist(), self.summary
         require([c.id for c in summary.clusters] == ids and summary.k == len(ids), "ids differ")
@@ -207,7 +210,7 @@ class Model(Plain):
             return encoded
         inside = self.scope.holds(table, replace(findings, notices=[]))
         outlying = None if encoded.outlying is None else encoded.outlying & inside
-        return Encoded(encoded.points, encoded.kept & inside, outlying)
+        return encoded._replace(kept=encoded.kept & inside, outlying=outlying)
 
     def with_own_markers(self, table: Table) -> Table:
         """The table, in which what the fit was told is a missing cell is one too."""
@@ -220,7 +223,7 @@ class Model(Plain):
         self, encoded: Encoded, findings: Findings, number: Callable[[int], int] = (1).__add__
     ) -> Assignment:
         """`number` tells how messages count a row."""
-        placed = self.assigner.place(encoded.points)
+        placed = placed_by(self.assigner, encoded.points, encoded.sparse)
         if not placed.lengths.max() < np.inf:
             overflowed = np.flatnonzero(~np.isfinite(placed.lengths))
             findings.refuse(overflowed, "value_too_large", lambda row: _too_far(number(row)))

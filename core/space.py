@@ -6,16 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import UNWEIGHTED, Array, Floats, Mask, weights_of
-from core.distance import ANY_METRIC, Metric
+from core.distance import ANY_METRIC, EMBEDDING_WIDTH, Metric
 from core.errors import InvalidError, Notice
 from core.evaluation.partition import among
 from core.options import SpaceOptions
 from core.preprocessing.fitting import Prepared, prepare
 from core.preprocessing.given import select_distances
 from core.preprocessing.selection import Selection, select
+from core.sparse import SparseRows, some_of
 from core.tables.table import Table
-
-_EMBEDDING_WIDTH = 32
 
 
 @dataclass
@@ -38,6 +37,10 @@ class Space:
     def points(self) -> Floats:
         """The rows that shape the clusters: not set apart, and not of weight 0."""
         return self.prepared.encoded.points[self.counted]
+
+    @cached_property
+    def sparse(self) -> SparseRows | None:
+        return some_of(self.prepared.encoded.sparse, self.counted)
 
     @cached_property
     def weights(self) -> Floats:
@@ -83,6 +86,7 @@ def space_of(
     labels: tuple[str, ...] = (),
     metrics: tuple[Metric, ...] = ANY_METRIC,
     stands_for: Floats = UNWEIGHTED,
+    takes_sparse: bool = False,
 ) -> Space:
     """`labels` are columns that hold answers. An automatic metric is one of `metrics`.
 
@@ -98,14 +102,14 @@ def space_of(
     if len(stands_for):
         own = selection.weights
         weighted = replace(selection, weights=stands_for * own if len(own) else stands_for)
-    return Space(selection, prepare(table, weighted, options, metric), metric)
+    return Space(selection, prepare(table, weighted, options, metric, takes_sparse), metric)
 
 
 def _natural_metric(selection: Selection, options: SpaceOptions) -> Metric:
     used = selection.used
     if sorted(column.type for column in used) == ["latitude", "longitude"]:
         return "euclidean" if options.steps.pca or options.steps.outliers else "haversine"
-    wide = [c.type == "vector" and c.values.shape[1] >= _EMBEDDING_WIDTH for c in used]
+    wide = [c.type == "vector" and c.values.shape[1] >= EMBEDDING_WIDTH for c in used]
     embedded = all(
         c.type == "text" or (is_wide and options.automatic)
         for c, is_wide in zip(used, wide, strict=True)

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from core.arrays import Array, Floats, Labels
+from core.arrays import Array, Floats, Labels, weights_of
 from core.assigners import AnyAssigner
 from core.assigners.placed import Placed
 from core.distance import Metric
 from core.errors import Notice
+from core.evaluation.partition import among
 from core.plain import Options
+from core.sparse import Rows, SparseRows, compared, some_of
 
 Params = TypeVar("Params", bound=Options)
 
@@ -28,6 +30,19 @@ class Task(NamedTuple):
     k_is_given: bool = True
     groups: Labels | None = None
     """Each row's place among the k clusters of an earlier model, or -1."""
+    sparse: SparseRows | None = None
+    """For an algorithm that takes them, the rows that `points` only approximate."""
+
+    @property
+    def rows(self) -> Rows:
+        return compared(self.points, self.sparse)
+
+    def only(self, rows: Array) -> "Task":
+        return self._replace(
+            points=among(self.points, rows, self.metric),
+            weights=weights_of(self.weights, rows),
+            sparse=some_of(self.sparse, rows),
+        )
 
 
 class Terms(Protocol):
@@ -71,6 +86,7 @@ class Algorithm(Generic[Params]):
     fit: Callable[[Task, Params], Fit]
     takes_k: bool = True
     takes_weights: bool = True
+    takes_sparse: bool = False
 
 
 AnyAlgorithm = Algorithm[Any]

@@ -12,17 +12,18 @@ import numpy as np
 from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task
-from core.arrays import NOISE, Floats, Labels, weights_of
+from core.arrays import NOISE, Floats, Labels
 from core.assigners.references import DenseGroups, references
-from core.distance import ANY_METRIC, Metric, as_length, in_own_units
-from core.evaluation.partition import among
+from core.distance import ANY_METRIC, Metric, are_like_texts, as_length, in_own_units
 from core.neighbours import Neighbours, index_of
 from core.plain import Options, Whole
 from core.progress import advance, stage
+from core.sparse import Rows, SparseRows
 
 _EPS_ROWS, _PROBE_ROWS = 20_000, 2000
 _EPS_GROWTH, _EPS_TRIES = 1.5, 5
 _CORE_SHARES = (0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
+_TOPIC_SHARES = (0.02, 0.05, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7, 0.9)
 _FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.9
 # So that no row lies just on the edge.
 _SLACK = 1.000001
@@ -33,14 +34,18 @@ class DbscanParams(Options):
         None, gt=0, lt=1e150, description="In the metric's units. By default, from the data."
     )
     min_samples: Whole | None = Field(
-        None, ge=1, le=10**9, description="5, or with no `eps`, twice the dimensions, up to 20."
+        None,
+        ge=1,
+        le=10**9,
+        description="5, or with no `eps` and few dimensions, twice those, up to 20.",
     )
 
 
-def usual_min_samples(points: Floats, metric: Metric) -> int:
+def usual_min_samples(rows: Rows, metric: Metric) -> int:
     """Twice the dimensions (Sander, Ester, Kriegel and Xu 1998), from 5 to 20."""
-    by_width = 5 if metric == "precomputed" else int(np.clip(2 * points.shape[1], 5, 20))
-    return within_few_rows(by_width, len(points))
+    if isinstance(rows, SparseRows) or metric == "precomputed" or are_like_texts(rows, metric):
+        return within_few_rows(5, len(rows))
+    return within_few_rows(int(np.clip(2 * rows.shape[1], 5, 20)), len(rows))
 
 
 def within_few_rows(count: int, rows: int) -> int:
@@ -51,8 +56,8 @@ def within_few_rows(count: int, rows: int) -> int:
 def dense_groups(task: Task, params: DbscanParams) -> tuple[DenseGroups, DbscanParams]:
     """The groups, and the parameters as they were resolved."""
     points, weights, metric = task.points, task.weights, task.metric
-    usual = 5 if params.eps else min(usual_min_samples(points, metric), len(points))
-    min_samples, index = params.min_samples or usual, index_of(points, metric)
+    usual = 5 if params.eps else min(usual_min_samples(task.rows, metric), len(points))
+    min_samples, index = params.min_samples or usual, index_of(task.rows, metric)
     cores = _Cores(task, index, min_samples)
     eps, labels = cores.at(params.eps) if params.eps else cores.at_natural_eps()
     groups = DenseGroups(
@@ -62,9 +67,14 @@ def dense_groups(task: Task, params: DbscanParams) -> tuple[DenseGroups, DbscanP
         weights=weights,
         eps=as_length(eps, metric),
         min_samples=min_samples,
+        sparse=task.sparse,
     )
     groups.reuse(index)
     return groups, DbscanParams(eps=eps, min_samples=min_samples)
+
+
+def natural_eps(task: Task, index: Neighbours, min_samples: int) -> float:
+    return _Cores(task, index, min_samples).at_natural_eps().eps
 
 
 class _Trial(NamedTuple):
@@ -94,9 +104,12 @@ class _Cores(NamedTuple):
         reach = self._reach()
         wide = self._lasting(reach)
         # With a `k`, centres divide the group, and set no rows apart to do so.
-        if self._fair_groups(wide) == 1 and not self.task.k and self._may_part():
-            return self._parted(reach) or wide
-        return wide
+        if self._fair_groups(wide) != 1 or self.task.k:
+            return wide
+        if self._may_part() and (parted := self._parted(reach)):
+            return parted
+        topics = self._topics(reach) if are_like_texts(self.task.rows, self.task.metric) else None
+        return topics or wide
 
     def _reach(self) -> Floats:
         """Distances to the `min_samples`-th neighbour."""
@@ -110,9 +123,8 @@ class _Cores(NamedTuple):
         if len(task.points) <= 2 * _PROBE_ROWS:
             return True
         rows = np.random.default_rng(task.seed).choice(len(task.points), _PROBE_ROWS, replace=False)
-        points = among(task.points, rows, task.metric)
-        few = task._replace(points=points, weights=weights_of(task.weights, rows))
-        probe = _Cores(few, index_of(points, task.metric), self.min_samples)
+        few = task.only(rows)
+        probe = _Cores(few, index_of(few.rows, few.metric), self.min_samples)
         return probe._parted(probe._reach()) is not None
 
     def _fair_groups(self, trial: _Trial) -> int:
@@ -152,16 +164,29 @@ class _Cores(NamedTuple):
                 return lasting[-1][1]
         return None
 
+    def _topics(self, reach: Floats) -> _Trial | None:
+        """Texts form many small topics, which a wide eps chains into one. Stop before it does."""
+        lengths, best, most = np.unique(np.quantile(reach, _TOPIC_SHARES)), None, 0.0
+        for trial in map(self.at, self._each_eps(lengths[lengths > 0])):
+            sizes = np.bincount(trial.labels[trial.labels > NOISE])
+            information = float(sizes @ np.log(sizes.sum() / sizes))
+            if information < most:
+                break
+            best, most = (trial, information) if information else (best, most)
+        # Chance leaves a core row or two in each of its specks.
+        fill_them = best and np.count_nonzero(best.labels > NOISE) >= self.min_samples * best.k
+        return best if fill_them else None
+
 
 def _fit(task: Task, params: DbscanParams) -> Fit:
     with stage("finding dense groups", 0, 0.8):
         groups, resolved = dense_groups(task, params)
     return Fit(
         groups,
-        placed=groups.place_fitted(task.points),
+        placed=groups.place_fitted(task.rows),
         reach=np.full(groups.k, np.inf),
         resolved=resolved.model_dump(),
     )
 
 
-DBSCAN = Algorithm("dbscan", DbscanParams, ANY_METRIC, _fit, takes_k=False)
+DBSCAN = Algorithm("dbscan", DbscanParams, ANY_METRIC, _fit, takes_k=False, takes_sparse=True)

@@ -12,7 +12,6 @@ from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.dbscan import DbscanParams, dense_groups
 from core.algorithms.pacing import paced_each
-from core.arrays import weights_of
 from core.assigners.centres import NearestCentre
 from core.assigners.references import Subdivided
 from core.distance import WITH_MEANS
@@ -63,10 +62,7 @@ def _fit(task: Task, params: DbscanParams) -> Fit:
         )
     placed = groups.place_fitted(task.points)
     members = [np.flatnonzero(placed.labels == group) for group in range(groups.k)]
-    parts = [
-        task._replace(points=task.points[rows], weights=weights_of(task.weights, rows))
-        for rows in members
-    ]
+    parts = [task.only(rows) for rows in members]
     counts = _allot(parts, k)
     allotted = [part._replace(k=count) for part, count in zip(parts, counts, strict=True)]
     with stage("subdividing them", 0.7, 1):

@@ -1,7 +1,7 @@
 """Assigners that hold the fitted rows, for clusters of any shape. Lengths are to the nearest."""
 
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +12,7 @@ from core.assigners.placed import Placed, margins
 from core.distance import Metric
 from core.neighbours import Neighbours, index_of
 from core.plain import Plain, StoredFloats, StoredInts, require
+from core.sparse import Rows, SparseRows, compared
 
 _NO_GROUP = -9
 
@@ -37,15 +38,19 @@ class _References(Plain):
     def width(self) -> int:
         return int(self.points.shape[self.metric != "precomputed"])
 
+    @property
+    def rows(self) -> Rows:
+        return self.points
+
     @cached_property
     def index(self) -> Neighbours:
-        return index_of(self.points, self.metric)
+        return index_of(self.rows, self.metric)
 
     @cached_property
     def _grouped(self) -> tuple[Labels, Labels]:
         return self.index.grouped(self.labels)
 
-    def _nearest(self, points: Floats, avoid: Labels | int) -> tuple[Labels, Floats]:
+    def _nearest(self, points: Any, avoid: Labels | int) -> tuple[Labels, Floats]:
         return self.index.nearest(points, self._grouped, np.full(len(points), avoid, np.int32))
 
     def reuse(self, index: Neighbours) -> None:
@@ -64,26 +69,32 @@ class DenseGroups(_References):
     weights: StoredFloats
     eps: float = Field(gt=0)
     min_samples: int = Field(ge=1)
+    sparse: SparseRows | None = None
 
     @model_validator(mode="after")
     def _check(self) -> "DenseGroups":
         require(self.weights.shape in ((0,), self.labels.shape), "weights differ")
+        require(len(self.rows) == len(self.labels), "sparse rows differ")
         return self
 
-    def place(self, points: Floats) -> Placed:
+    @property
+    def rows(self) -> Rows:
+        return compared(self.points, self.sparse)
+
+    def place(self, points: Any) -> Placed:
         return self._placed(
             *self.nearest_cores(points),
             self.index.dense(self.eps, self.weights, self.min_samples, points),
         )
 
-    def place_fitted(self, points: Floats) -> Placed:
+    def place_fitted(self, points: Rows) -> Placed:
         """`place`, without searching for the core rows: each is its own nearest."""
         core = self.labels > NOISE
         rows, lengths, others = np.arange(len(core)), np.zeros(len(core)), np.flatnonzero(~core)
         rows[others], lengths[others] = self.nearest_cores(points[others])
         return self._placed(rows, lengths, core)
 
-    def nearest_cores(self, points: Floats) -> tuple[Labels, Floats]:
+    def nearest_cores(self, points: Rows) -> tuple[Labels, Floats]:
         """With no core rows at all, the nearest row."""
         return self._nearest(points, NOISE if self.k else _NO_GROUP)
 
@@ -135,6 +146,7 @@ class Subdivided(Plain):
     @model_validator(mode="after")
     def _check(self) -> "Subdivided":
         require([part.width for part in self.parts] == [self.width] * self.groups.k, "parts differ")
+        require(self.groups.sparse is None, "centres cannot divide sparse rows")
         return self
 
     @property

@@ -53,7 +53,7 @@ class Encoder(NamedTuple):
 
     def counted(self, block: Table) -> Iterator[tuple[Floats, Floats]]:
         """The points that shape the clusters, and their weights."""
-        for _, (points, kept, _), weights in self.encoded(block):
+        for _, (points, kept, *_), weights in self.encoded(block):
             rows = kept & (weights > 0) if len(weights) else kept
             if rows.all():
                 yield points, weights

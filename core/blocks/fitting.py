@@ -10,7 +10,7 @@ from core.algorithms import gmm
 from core.algorithms.base import AnyAlgorithm, Fit, Task
 from core.algorithms.centres.fitting import Search
 from core.arrays import Array
-from core.assigners import AnyAssigner
+from core.assigners import AnyAssigner, placed_by
 from core.assigners.centres import NearestCentre
 from core.assigners.mixture import Mixture
 from core.blocks.base import Blocks, Encoder, ones_unless
@@ -20,15 +20,14 @@ from core.blocks.placing import place_all
 from core.blocks.sampling import Sample, draw_sample, of_the_sample
 from core.blocks.scaling import rescaled
 from core.blocks.views import View
-from core.distance import Metric
 from core.errors import Notice, TooLargeError, quoted
-from core.fitting import InMemory, fit
+from core.fitting import InMemory, fit, space_to_fit
 from core.lifecycle.inheritance import Previous
 from core.model import Model
 from core.options import FitOptions
 from core.plain import Options
 from core.progress import stage
-from core.space import Space, space_of
+from core.space import Space
 from core.tables.table import Table
 
 SPLIT = ("kmeans", "minibatch_kmeans", "gmm")
@@ -76,9 +75,13 @@ class _OverBlocks(InMemory):
     def __init__(self, blocks: Blocks, sample: Sample, options: FitOptions) -> None:
         self._blocks, self._sample, self._weight_column = blocks, sample, options.weight_column
 
-    def space(self, table: Table, options: FitOptions, metrics: tuple[Metric, ...]) -> Space:
+    def space(
+        self,
+        table: Table,
+        options: FitOptions,
+    ) -> Space:
         stands_for = self._sample.stands_for
-        space = space_of(table, options, metrics=metrics, stands_for=stands_for)
+        space = space_to_fit(table, options, stands_for)
         weights = stands_for * ones_unless(space.selection.weights, table.n_rows)
         self._space = rescaled(space, table, weights, self._blocks, self._weight_column)
         return self._space
@@ -130,6 +133,7 @@ def _block_moments(encoder: Encoder, mixture: Mixture, block: Table) -> list[gmm
 
 def _sizes(encoder: Encoder, assigner: AnyAssigner, block: Table) -> Array:
     sizes = np.zeros(assigner.k + 1, np.int64)
-    for _, (points, kept, _), _ in encoder.encoded(block, assigner.k):
-        sizes += np.bincount(assigner.place(points).labels[kept] + 1, minlength=len(sizes))
+    for _, (points, kept, _, sparse), _ in encoder.encoded(block, assigner.k):
+        labels = placed_by(assigner, points, sparse).labels
+        sizes += np.bincount(labels[kept] + 1, minlength=len(sizes))
     return sizes[1:]

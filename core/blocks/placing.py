@@ -9,6 +9,7 @@ import numpy as np
 
 from core.arrays import NOISE, UNWEIGHTED, Floats, Labels
 from core.assembly import lengths_are_to_means
+from core.assigners import placed_by
 from core.blocks.base import Blocks, Encoder, ones_unless
 from core.blocks.census import Census
 from core.blocks.views import FEW_MEMBERS, View, joined_assignments, joined_views
@@ -96,7 +97,7 @@ class _Placer(NamedTuple):
 
     def _place(self, part: Table, encoded: Encoded, weights: Floats) -> tuple[Assignment, _Sums]:
         model, k = self.model, self.model.assigner.k
-        placed = model.assigner.place(encoded.points)
+        placed = placed_by(model.assigner, encoded.points, encoded.sparse)
         assignment = model.labeller.label(placed, encoded)
         places = np.where(
             encoded.kept, np.append(model.labeller.places, k)[placed.labels], k

@@ -30,7 +30,7 @@ def rescaled(
     mass, total, squares = reduce(add, blocks.map(partial(_moments, Encoder(bare, weight_column))))
     mean = total / mass
     deviation = np.sqrt(np.maximum(squares / mass - mean**2, 0))
-    points, kept, _ = _apply(bare, sample)
+    points, kept, *_ = _apply(bare, sample)
     before = np.sqrt(np.average(np.square(points[kept]), 0, weights[kept]))
     widths = np.maximum(plan.levels, 1)
     steps, at = plan.steps.copy(), np.cumsum(widths) - widths

@@ -21,6 +21,7 @@ from core.preprocessing.sources import Findings
 from core.preprocessing.weights import read_weights
 from core.progress import stage
 from core.space import space_of
+from core.sparse import SparseRows
 from core.summary import Estimate
 from core.tables.levels import read_levels
 from core.tables.table import Table, as_series
@@ -102,22 +103,26 @@ def evaluate_model(
         return scored
     rows = np.flatnonzero(encoded.kept & (weights > 0 if len(weights) else True))
     with stage("refitting", 0.2, 1):
-        return _with_stability(scored, model, clustered, rows, options.stability)
+        return _with_stability(scored, model, clustered, encoded.sparse, rows, options.stability)
 
 
 def _with_stability(
-    scored: Evaluation, model: Model, clustered: Clustered, rows: Array, way: Way
+    scored: Evaluation,
+    model: Model,
+    clustered: Clustered,
+    sparse: SparseRows | None,
+    rows: Array,
+    way: Way,
 ) -> Evaluation:
     config = FitOptions.model_validate(model.summary.config)
     algorithm, params = resolve(config)
-    points = among(clustered.points, rows, clustered.metric)
-    weights = weights_of(clustered.weights, rows)
     if len(rows) < 2:
         raise InvalidError("too_few_rows", "Stability needs at least 2 rows. Send more.")
+    k = 0 if config.k == "auto" else config.k
     task = Task(
-        points, weights, 0 if config.k == "auto" else config.k, clustered.metric, config.seed
+        clustered.points, clustered.weights, k, clustered.metric, config.seed, sparse=sparse
     )
-    found = stability(task, algorithm, params, clustered.labels[rows], way)
+    found = stability(task.only(rows), algorithm, params, clustered.labels[rows], way)
     ids = [
         int(cluster.id) for cluster in scored.clusters if int(cluster.id) < len(found.by_cluster)
     ]
@@ -157,7 +162,7 @@ def evaluate_labels(table: Table, options: EvaluateOptions) -> Evaluation:
     space = space_of(
         table, options, tuple(table.require(name, option) for option, name in named.items() if name)
     )
-    points, kept, _ = space.prepared.encoded
+    points, kept, *_ = space.prepared.encoded
     labels = np.where(kept, labels, np.int32(NOISE))
     return _score(
         Clustered(points, space.selection.weights, space.metric, labels, ids, space.notices),

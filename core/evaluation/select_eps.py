@@ -8,11 +8,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from core.algorithms.dbscan import usual_min_samples
+from core.algorithms.base import Task
+from core.algorithms.dbscan import natural_eps, usual_min_samples
 from core.algorithms.hierarchy import Condensed, condensed, cut, linkage_of
 from core.algorithms.pacing import paced_each
 from core.arrays import NOISE, UNWEIGHTED, Floats
-from core.distance import as_length, in_own_units
+from core.distance import are_like_texts, as_length, in_own_units
 from core.errors import InvalidError, Notice
 from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
@@ -21,6 +22,7 @@ from core.options import SpaceOptions
 from core.plain import OneOrMore, Plain, Whole
 from core.progress import stage
 from core.space import Space, space_of
+from core.sparse import compared
 from core.tables.cells import sample_rows
 from core.tables.table import Table
 
@@ -59,17 +61,20 @@ class EpsAdvice(Plain):
 
 def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
     space, scale = _sampled(table, options)
-    n, least = len(space.points), usual_min_samples(space.points, space.metric)
+    task = Task(space.points, space.weights, 0, space.metric, options.seed, sparse=space.sparse)
+    n, least = len(space.points), usual_min_samples(task.rows, task.metric)
+    topical = are_like_texts(task.rows, task.metric)
     # Among many rows, a few neighbours come together by chance everywhere.
-    usual = [least, 2 * least, *[40] * (n > _MANY_ROWS)]
+    usual = [least] if topical else [least, 2 * least, *[40] * (n > _MANY_ROWS)]
     if n < 2:
         raise InvalidError("too_few_rows", "Choosing `eps` needs at least 2 rows. Send more.")
-    index = index_of(space.points, space.metric)
+    index = index_of(task.rows, task.metric)
     counts = sorted({min(count, n) for count in options.min_samples or usual})
+    natural = [natural_eps(task, index, counts[0])] if topical else []
     grids, scores = {}, []
     for turn, count in enumerate(counts):
         with stage(f"trying min_samples {count}", turn / len(counts), (turn + 1) / len(counts)):
-            grids[count] = _Grid(space, index, count)
+            grids[count] = _Grid(space, index, count, natural)
             scores += grids[count].scores()
     top, notices = max(row["dbcv"] or 0 for row in scores), space.notices
     good = [row for row in scores if (row["dbcv"] or 0) >= _NEAR_THE_BEST * top]
@@ -78,7 +83,14 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
         f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise. Of the settings near "
         "the best DBCV, which counts noise as 0, it leaves the fewest specks and the least noise."
     )
-    if top < _chance(space):
+    fitted = next((row for row in scores if row["eps"] in natural and row["k"] > 1), None)
+    if fitted:
+        best = fitted
+        reason = (
+            f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise. A wider eps would "
+            "chain the topics together, which DBCV does not see in so many dimensions."
+        )
+    elif top < _chance(space):
         knee = _knee(grids[counts[0]].curve)
         best = min(scores, key=lambda row: (row["min_samples"], abs(row["eps"] - knee)))
         reason = (
@@ -104,7 +116,7 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
 
 def _sampled(table: Table, options: SelectEpsOptions) -> tuple[Space, float]:
     """Also the rows that each one stands for. As many times `min_samples` is the same density."""
-    space = space_of(table, options)
+    space = space_of(table, options, takes_sparse=True)
     if options.min_samples:
         return space, 1.0
     scale = 1.0 if table.places is None else (int(np.max(table.places)) + 1) / table.n_rows
@@ -123,7 +135,7 @@ def _chance(space: Space) -> float:
 class _Grid:
     """The values of eps for one `min_samples`."""
 
-    def __init__(self, space: Space, index: Neighbours, count: int) -> None:
+    def __init__(self, space: Space, index: Neighbours, count: int, also: list[float]) -> None:
         self.space, self.index, self.count = space, index, count
         self._cores = index.kth_nearest(count)
         reach = in_own_units(self._cores, space.metric)
@@ -132,7 +144,7 @@ class _Grid:
         grid = np.r_[usual, _knee(self.curve), usual[-1] * np.array(_PAST_THE_CURVE)]
         # Rounded up, so that no row lies just on the edge.
         rounded = {float(f"{1.001 * eps:.4g}") for eps in grid if 0 < eps < 1e149}
-        self._values = sorted(rounded or {1e-6})
+        self._values = sorted({*rounded, *also} or {1e-6})
         if len(space.weights):
             self._cores = self._weighted_cores()
         with stage("linking", 0.3, 0.8):
@@ -159,7 +171,8 @@ class _Grid:
         groups = np.where(core, cut(self._linkage, len(points) - joins)[0], np.int32(NOISE))
         labels = groups[scored]
         if core.any() and len(others := np.flatnonzero(labels == NOISE)):
-            queries, grouped = points[scored][others], self.index.grouped(groups)
+            queries: Any = compared(points, self.space.sparse)[scored[others]]
+            grouped = self.index.grouped(groups)
             nearest, lengths = self.index.nearest(queries, grouped, labels[others])
             labels[others] = np.where(lengths <= length, groups[nearest], NOISE)
         members, sizes = labels > NOISE, np.bincount(groups[core])

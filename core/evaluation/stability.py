@@ -6,12 +6,13 @@ import numpy as np
 
 from core.algorithms.base import AnyAlgorithm, Task
 from core.algorithms.pacing import paced_each
-from core.arrays import NOISE, Floats, Labels, weights_of
+from core.arrays import NOISE, Floats, Labels
+from core.assigners import placed_by
 from core.errors import InvalidError
-from core.evaluation.partition import among
 from core.evaluation.scan import adjusted_rand
 from core.plain import Options
 from core.space import distinct_rows
+from core.sparse import some_of
 
 Way = Literal["bootstrap", "seeds"]
 
@@ -48,15 +49,9 @@ def stability(
         rows = judged if way == "seeds" else random.integers(n, size=len(judged))
         if not algorithm.takes_weights:  # To such an algorithm, repeats look like dense spots.
             rows = np.unique(rows)
-        points = among(task.points, rows, task.metric)
-        k = min(task.k, distinct_rows(points, task.k)) if task.k else 0
-        again = task._replace(
-            points=points,
-            weights=weights_of(task.weights, rows),
-            k=k,
-            seed=task.seed + 1 + turn,
-            k_is_given=False,
-        )
+        again = task.only(rows)
+        k = min(task.k, distinct_rows(again.points, task.k)) if task.k else 0
+        again = again._replace(k=k, seed=task.seed + 1 + turn, k_is_given=False)
         try:
             assigner = algorithm.fit(again, params).assigner
         except InvalidError:
@@ -66,7 +61,7 @@ def stability(
             if task.metric == "precomputed"
             else task.points[judged]
         )
-        found = assigner.place(placed).labels + 1
+        found = placed_by(assigner, placed, some_of(task.sparse, judged)).labels + 1
         return adjusted_rand(own, found), _best_jaccard(own, found)
 
     scores, jaccards = zip(*paced_each(one_run, range(runs), np.inf), strict=True)

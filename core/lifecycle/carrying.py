@@ -93,6 +93,10 @@ def _by_the_model(model: Model, inputs: Inputs, table: Table) -> Carried:
     encoded, _ = model.plan.encode(inputs, table.n_rows)
     findings = Findings(skip_errors=True)
     encoded = model.plan.finish(model.plan.without_gaps(table, encoded, inputs, findings))
+    headers = {name: model.header_of(name, table) or "" for name in model.plan.vocabularies}
+    encoded = encoded._replace(
+        sparse=model.plan.sparse_rows(model.with_own_markers(table), headers)
+    )
     assignment = model.assign(encoded, findings)
     claims, strengths = assignment.labels.copy(), np.where(assignment.outlier, FAINT, 1.0)
     doubtful = np.flatnonzero(assignment.outlier & encoded.kept)

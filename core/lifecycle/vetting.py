@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from core.algorithms.registry import resolve
+from core.assigners import placed_by, sparse_in
 from core.assigners.centres import GivenMedoids
 from core.assigners.references import Subdivided
 from core.distance import is_spherical
@@ -16,6 +17,7 @@ from core.model import Model
 from core.options import MAX_K, FitOptions
 from core.plain import require
 from core.preprocessing.sources import AnySource
+from core.sparse import some_of
 
 _MOST_SCOPES = 32
 _MOST_ROWS = 10**15
@@ -91,7 +93,9 @@ def _vet_geometry(model: Model) -> None:
     if metric == "precomputed":
         require(assigner.holds_rows or isinstance(assigner, GivenMedoids), "it has no distances")
     with np.errstate(all="ignore"):
-        placed = assigner.place(np.zeros((1, assigner.width)))
+        placed = placed_by(
+            assigner, np.zeros((1, assigner.width)), some_of(sparse_in(assigner), slice(1))
+        )
     require(np.isfinite([placed.lengths, placed.confidence]).all(), "its distances overflow")
 
 

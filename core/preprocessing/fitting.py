@@ -38,9 +38,17 @@ class Prepared(NamedTuple):
     notices: list[Notice]
 
 
-def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: Metric) -> Prepared:
+def prepare(
+    table: Table,
+    selection: Selection,
+    options: ColumnOptions,
+    metric: Metric,
+    takes_sparse: bool = False,
+) -> Prepared:
     findings = Findings()
-    groups = groups_of(selection.used, options, findings.notices)
+    is_sparse = takes_sparse and metric == "cosine" and _is_bare_text(selection, options.steps)
+    sparse = {c.name: 1.0 for c in selection.used} | _emphasis(table, options) if is_sparse else {}
+    groups = groups_of(selection.used, options, findings.notices, sparse)
     steps = _steps(selection, options, metric, groups)
     plan = _Fitter(table, selection.weights, options, steps, groups).plan(metric)
     if table.n_rows * plan.width > MOST_CELLS:
@@ -59,7 +67,7 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
         region = fit_dense_region(encoded.points[encoded.kept], steps.outliers)
         plan = plan.model_copy(update={"dense_region": region})
     if steps.pca:
-        points, kept, _ = plan.finish(encoded._replace(points=encoded.points.copy()))
+        points, kept, *_ = plan.finish(encoded._replace(points=encoded.points.copy()))
         projection, share = principal_axes(
             points[kept], weights_of(selection.weights, kept), steps.pca
         )
@@ -70,7 +78,7 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
         )
         findings.notices.append(Notice(code="pca", message=message))
     if metric == "mahalanobis":
-        points, kept, _ = plan.model_copy(update={"projection": None}).finish(
+        points, kept, *_ = plan.model_copy(update={"projection": None}).finish(
             encoded._replace(points=encoded.points.copy())
         )
         plan = plan.model_copy(
@@ -82,7 +90,19 @@ def prepare(table: Table, selection: Selection, options: ColumnOptions, metric: 
         )
     plan = plan.model_copy(update={"unit_length": is_spherical(metric)})
     notes = {name: group.notes for group in groups for name in group.source.names}
+    encoded = encoded._replace(sparse=plan.sparse_rows(table, {name: name for name in plan.names}))
     return Prepared(plan, plan.finish(encoded), notes, findings.notices)
+
+
+def _is_bare_text(selection: Selection, steps: Steps) -> bool:
+    """Whether nothing that was asked for needs the texts as points."""
+    narrowed = steps.text and (steps.text.model or steps.text.dimensions)
+    needs_points = narrowed or steps.pca or steps.outliers
+    return not needs_points and all(column.type == "text" for column in selection.used)
+
+
+def _emphasis(table: Table, options: ColumnOptions) -> dict[str, float]:
+    return {table.require(n, "feature_weights"): w for n, w in options.feature_weights.items()}
 
 
 def _steps(
@@ -124,9 +144,7 @@ class _Fitter:
     ) -> None:
         self.table, self.weights, self.steps, self.groups = table, weights, steps, groups
         self.automatic = options.automatic
-        self.emphasis = {
-            table.require(name, "feature_weights"): w for name, w in options.feature_weights.items()
-        }
+        self.emphasis = _emphasis(table, options)
         self.numbers = [g for g in groups if isinstance(g.source, NumberSource | DateSource)]
         self.rows: Mask | slice = slice(None)
         if steps.impute == "drop":

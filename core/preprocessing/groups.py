@@ -1,5 +1,6 @@
 """Each used column as a source for the plan, with the inputs that it gives on the fitted rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +19,7 @@ from core.preprocessing.sources import (
     on_the_sphere,
 )
 from core.preprocessing.text import fit_text
+from core.preprocessing.vocabulary import fit_vocabulary
 from core.tables.columns import Column
 from core.tables.dates import stated_day
 from core.tables.levels import BLANK
@@ -35,7 +37,10 @@ class Group:
     """What was done to it, for the answer."""
 
 
-def groups_of(used: list[Column], options: ColumnOptions, notices: list[Notice]) -> list[Group]:
+def groups_of(
+    used: list[Column], options: ColumnOptions, notices: list[Notice], sparse: Mapping[str, float]
+) -> list[Group]:
+    """`sparse` has the weight of each text that is to be compared as sparse rows."""
     longitudes = iter(column for column in used if column.type == "longitude")
     as_of = reference_day(options, [column for column in used if column.type == "date"])
     groups = []
@@ -63,7 +68,9 @@ def groups_of(used: list[Column], options: ColumnOptions, notices: list[Notice])
                 vector = VectorSource(name=column.name, width=column.values.shape[1])
                 groups.append(Group(vector, list(np.ascontiguousarray(column.values.T)), column))
             case "text":
-                groups.append(_text(column, options.steps.text or TextOptions()))
+                groups.append(
+                    _text(column, options.steps.text or TextOptions(), sparse.get(column.name))
+                )
     return groups
 
 
@@ -95,8 +102,11 @@ def _category(column: Column, notices: list[Notice]) -> Group:
     return Group(CategorySource(name=column.name, keys=keys, slots=slots), [values], column, notes)
 
 
-def _text(column: Column, options: TextOptions) -> Group:
+def _text(column: Column, options: TextOptions, sparse_weight: float | None) -> Group:
     assert column.texts is not None
-    encoder = fit_text(column.name, column.texts.drop_nulls().to_list(), options)
-    source = TextSource(name=column.name, encoder=encoder)
-    return Group(source, source.inputs(column.texts), column, [options.model or "tf-idf"])
+    texts = column.texts.drop_nulls().to_list()
+    encoder = fit_text(column.name, texts, options)
+    vocabulary = None if sparse_weight is None else fit_vocabulary(texts, options, sparse_weight)
+    source = TextSource(name=column.name, encoder=encoder, vocabulary=vocabulary)
+    notes = [options.model or "tf-idf", *["sparse"] * bool(vocabulary)]
+    return Group(source, source.inputs(column.texts), column, notes)

@@ -40,9 +40,15 @@ class TextOptions(Options):
     ngram_range: tuple[Gram, Gram] | None = Field(
         None, description="3 to 5 characters, or 1 to 2 words."
     )
-    min_df: Whole = Field(2, ge=1, description="The fewest texts that an n-gram must occur in.")
-    max_features: Whole = Field(30_000, ge=2, le=200_000)
-    dimensions: Whole = Field(192, ge=2, le=1000)
+    min_df: Whole | None = Field(
+        None, ge=1, description="The fewest texts that an n-gram must occur in: 2, or 1 for DBSCAN."
+    )
+    max_features: Whole | None = Field(
+        None, ge=2, le=200_000, description="30,000 n-grams, or all for DBSCAN."
+    )
+    dimensions: Whole | None = Field(
+        None, ge=2, le=1000, description="Of the SVD: 192. Without it, DBSCAN compares the n-grams."
+    )
 
     @model_validator(mode="before")
     @classmethod

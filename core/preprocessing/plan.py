@@ -1,7 +1,7 @@
 """The fitted plan: one routine that takes one row, or millions, to the clustered space."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
@@ -15,6 +15,8 @@ from core.kernels.pool import run_blocks
 from core.plain import Plain, StoredFloats, StoredInts, require
 from core.preprocessing.density import DenseRegion
 from core.preprocessing.sources import AnySource, Findings, Inputs, Source
+from core.preprocessing.vocabulary import Vocabulary, side_by_side
+from core.sparse import SparseRows
 from core.tables import cells
 from core.tables.table import Table
 
@@ -43,6 +45,8 @@ class Encoded(NamedTuple):
     """False for a row that is set apart: an outlier, or one dropped for a gap or an error."""
     outlying: Mask | None = None
     """The rows that were set apart as outliers, or hold a wild value, if there are any."""
+    sparse: SparseRows | None = None
+    """The rows as they are compared, where `points` only approximate them."""
 
 
 class Plan(Plain):
@@ -96,6 +100,10 @@ class Plan(Plain):
         """The source of each input."""
         return [source for source in self.sources for _ in range(source.width)]
 
+    @cached_property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        return {s.name: s.vocabulary for s in self.sources if s.kind == "text" and s.vocabulary}
+
     def dimension_names(self) -> list[str]:
         """The column that each dimension came from."""
         if self.projection:
@@ -148,7 +156,14 @@ class Plan(Plain):
         if findings.errors:
             failed = list(findings.errors)
             encoded.kept[failed], encoded.points[failed] = False, 0.0
-        return self.finish(encoded)
+        return self.finish(encoded._replace(sparse=self.sparse_rows(table, headers)))
+
+    def sparse_rows(self, table: Table, headers: Mapping[str, str]) -> SparseRows | None:
+        parts = [
+            vocabulary.weighted(cells.read_texts(table, headers[name]).fill_null("").to_list())
+            for name, vocabulary in self.vocabularies.items()
+        ]
+        return side_by_side(parts) if parts else None
 
     def encode(self, inputs: Inputs, rows: int) -> tuple[Encoded, bool]:
         """The steps on each input, and whether any value calls for a closer look."""
@@ -200,7 +215,7 @@ class Plan(Plain):
 
     def finish(self, encoded: Encoded) -> Encoded:
         """The steps on whole rows."""
-        points, kept, outlying = encoded
+        points, kept, outlying, sparse = encoded
         if self.dense_region:
             outside = self.dense_region.apply(points)
             kept, outlying = kept & ~outside, outside if outlying is None else outside | outlying
@@ -208,7 +223,7 @@ class Plan(Plain):
             points = self.projection.apply(points)
         if self.unit_length:
             run_blocks(lambda a, b: to_unit_length(points[a:b]), len(points), 16 * points.shape[1])
-        return Encoded(points, kept, outlying)
+        return Encoded(points, kept, outlying, sparse)
 
     def _review(
         self, inputs: Inputs, table: Table, headers: dict[str, str], findings: Findings

@@ -16,6 +16,7 @@ from core.errors import InvalidError, Notice, counted, listed, quoted
 from core.kernels.encoding import UNSEEN
 from core.plain import Plain, require
 from core.preprocessing.text import TextEncoder
+from core.preprocessing.vocabulary import Vocabulary
 from core.tables import cells
 from core.tables.cells import Reading
 from core.tables.dates import ambiguous_date
@@ -217,6 +218,8 @@ class VectorSource(_OneColumn):
 class TextSource(_OneColumn):
     kind: Literal["text"] = "text"
     encoder: TextEncoder
+    vocabulary: Vocabulary | None = None
+    """With it, texts are compared as sparse rows, and the encoder serves only to describe them."""
 
     @property
     def width(self) -> int:
@@ -226,9 +229,10 @@ class TextSource(_OneColumn):
         return self.inputs(cells.read_texts(table, headers[self.name]))
 
     def inputs(self, texts: pl.Series) -> Inputs:
-        """A text that is empty, or has no n-gram that the fit saw, is missing."""
+        """A text that is empty, or has nothing that it could be compared by, is missing."""
         vectors = self.encoder.vectors(texts.fill_null("").to_list())
-        vectors[texts.is_null().to_numpy() | ~vectors.any(axis=1)] = nan
+        unknown = False if self.vocabulary else ~vectors.any(axis=1)
+        vectors[texts.is_null().to_numpy() | unknown] = nan
         return list(np.ascontiguousarray(vectors.T))
 
 

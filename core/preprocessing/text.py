@@ -1,8 +1,5 @@
 """Text as unit vectors: TF-IDF over hashed n-grams, kept sparse until an SVD narrows it."""
 
-import re
-import unicodedata
-import zlib
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import add
@@ -15,42 +12,22 @@ from scipy import sparse
 from core.arrays import Array, Floats
 from core.errors import InvalidError, quoted
 from core.kernels.encoding import to_unit_length
-from core.kernels.ngrams import BUCKETS, hash_ngrams
 from core.kernels.pool import run_blocks, run_each
 from core.plain import Plain, StoredInts, StoredSingles, require
 from core.preprocessing.embeddings import Embedding
-from core.preprocessing.options import Gram, TextOptions
+from core.preprocessing.ngrams import (
+    BLOCK_TEXTS,
+    TEXT_WORK,
+    Ngrams,
+    kept_buckets,
+    kept_columns,
+    places_of,
+)
+from core.preprocessing.options import TextOptions
 from core.tables.cells import sample_rows
 
-_BETWEEN_WORDS = re.compile(r"[\W_]+")
-_WORD = re.compile("[\u3040-\u9fff]|[^\\W_\u3040-\u9fff]+")
-_FITTED_TEXTS = 8000
+_FITTED_TEXTS, _MIN_DF, _MAX_FEATURES, _DIMENSIONS = 8000, 2, 30_000, 192
 _SVD_BLOCKS, _SVD_STEPS, _SPARE_AXES = 4, 2, 10
-_BLOCK_TEXTS = 1024
-
-
-class Ngrams(Plain):
-    analyzer: Literal["char", "word"]
-    shortest: Gram
-    longest: Gram
-
-    def hashed(self, texts: Sequence[str]) -> tuple[Array, Array]:
-        folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
-        if self.analyzer == "word":
-            pieces = [b"".join(map(_word_unit, _WORD.findall(text))) for text in folded]
-        else:
-            # A space on each side lets an n-gram mark a word's start or end.
-            spaced = (" " + _BETWEEN_WORDS.sub(" \0 ", text) + " " for text in folded)
-            pieces = [text.replace("  ", " ").encode("utf-32-le") for text in spaced]
-        starts = np.cumsum([0, *map(len, pieces)]) // 4
-        return hash_ngrams(
-            np.frombuffer(b"".join(pieces), "<u4"), starts, self.shortest, self.longest
-        )
-
-
-def _word_unit(word: str) -> bytes:
-    """A number past every character's, so that it is not taken for an ideograph or a break."""
-    return (zlib.crc32(word.encode()) | 1 << 31).to_bytes(4, "little")
 
 
 class TfIdf(Plain):
@@ -65,8 +42,8 @@ class TfIdf(Plain):
         require(
             self.axes.ndim == 2 and self.buckets.shape == self.axes.shape[:1], "text shapes differ"
         )
-        require(self.axes.size and self.ngrams.shortest <= self.ngrams.longest, "no n-grams")
-        require(((self.buckets >= 0) & (self.buckets < BUCKETS)).all(), "a bucket is out of range")
+        require(self.axes.size, "no n-grams")
+        self.ngrams.check(self.buckets)
         return self
 
     @property
@@ -75,18 +52,18 @@ class TfIdf(Plain):
 
     @cached_property
     def _places(self) -> Array:
-        return _places_of(self.buckets)
+        return places_of(self.buckets)
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """(texts, width). A text with no known n-gram is all zeros."""
         vectors, places = np.empty((len(texts), self.width)), self._places
 
         def one_block(start: int, stop: int) -> None:
-            counts = _frequencies(*self.ngrams.hashed(texts[start:stop]), places, len(self.buckets))
-            vectors[start:stop] = counts @ self.axes
+            counts = self.ngrams.frequencies(texts[start:stop])
+            vectors[start:stop] = kept_columns(counts, places, len(self.buckets)) @ self.axes
             to_unit_length(vectors[start:stop])
 
-        run_blocks(one_block, len(texts), 100_000, _BLOCK_TEXTS)
+        run_blocks(one_block, len(texts), TEXT_WORK, BLOCK_TEXTS)
         return vectors
 
 
@@ -96,39 +73,19 @@ TextEncoder = Annotated[TfIdf | Embedding, Field(discriminator="kind")]
 def fit_text(name: str, texts: Sequence[str], options: TextOptions) -> TfIdf | Embedding:
     if options.model:
         return Embedding(model=options.model)
-    shortest, longest = options.ngram_range or ((3, 5) if options.analyzer == "char" else (1, 2))
-    ngrams = Ngrams(analyzer=options.analyzer, shortest=shortest, longest=longest)
-    sample = [texts[row] for row in sample_rows(len(texts), _FITTED_TEXTS)]
-    found, bounds = ngrams.hashed(sample)
-    seen = np.flatnonzero(np.bincount(found, minlength=1))
-    counts = _frequencies(found, bounds, _places_of(seen), len(seen))
-    occurs_in = np.bincount(counts.indices, minlength=len(seen))
-    common = np.count_nonzero(occurs_in >= options.min_df)
-    kept = np.sort(np.argsort(-occurs_in, kind="stable")[: min(common, options.max_features)])
+    ngrams = Ngrams.of(options)
+    counts = ngrams.frequencies([texts[row] for row in sample_rows(len(texts), _FITTED_TEXTS)])
+    kept, rarity = kept_buckets(
+        counts, options.min_df or _MIN_DF, options.max_features or _MAX_FEATURES
+    )
     if len(kept) < 2:
         detail = f"The texts in {quoted(name)} share too few words to be compared."
         remedy = "Send more of them, lower `preprocessing.text.min_df`, or type it as a `category`."
         raise InvalidError("too_little_text", f"{detail} {remedy}")
-    rarity = (np.log((1 + len(sample)) / (1 + occurs_in[kept])) + 1).astype(np.float32)
-    axes = _main_axes(counts[:, kept] * rarity, options.dimensions)
-    return TfIdf(ngrams=ngrams, buckets=seen[kept], axes=axes * rarity[:, None])
-
-
-def _places_of(buckets: Array) -> Array:
-    """Each bucket's column, counted from 1, or 0 for one that is not kept."""
-    places = np.zeros(BUCKETS, np.int32)
-    places[buckets] = np.arange(1, len(buckets) + 1)
-    return places
-
-
-def _frequencies(found: Array, bounds: Array, places: Array, width: int) -> sparse.csr_array:
-    columns = places[found]
-    entries = ((columns > 0).astype(np.float32), np.maximum(columns - 1, 0), bounds)
-    counts = sparse.csr_array(entries, (len(bounds) - 1, max(1, width)))
-    counts.sum_duplicates()
-    counts.eliminate_zeros()
-    counts.data = 1 + np.log(counts.data)
-    return counts
+    rarity = rarity.astype(np.float32)
+    weighted = kept_columns(counts, places_of(kept), len(kept)) * rarity
+    axes = _main_axes(weighted, options.dimensions or _DIMENSIONS)
+    return TfIdf(ngrams=ngrams, buckets=kept, axes=axes * rarity[:, None])
 
 
 def _main_axes(weighted: sparse.csr_array, dimensions: int) -> Array:

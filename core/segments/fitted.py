@@ -12,7 +12,7 @@ from scipy import sparse
 from core.arrays import UNWEIGHTED, Array, Floats
 from core.kernels.encoding import LARGEST, Step
 from core.model import Assignment, Model
-from core.preprocessing.plan import Plan
+from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.sources import Findings
 from core.segments.groups import Groups
 from core.segments.statistics import Figures
@@ -56,6 +56,9 @@ class FittedRows:
         return np.where((values > 0) & (values < LARGEST), values, 0.0)
 
     def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
+        return self.encoded(rows, unclipped).points
+
+    def encoded(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Encoded:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
         plan, table = self.model.plan, self.table.rows(rows)
         if unclipped:
@@ -63,7 +66,7 @@ class FittedRows:
             steps[:, _CLIPS] = -np.inf, np.inf
             plan = plan.model_copy(update={"steps": steps})
         headers = {name: name for name in plan.names}
-        return plan.apply(table, headers, forgiving()).points
+        return plan.apply(table, headers, forgiving())
 
     def means(self, points: Floats, places: Array) -> Floats:
         """(k, dimensions): each cluster's mean among some rows. One with none gets zeros."""

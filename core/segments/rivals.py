@@ -52,7 +52,7 @@ class _Members:
         self.k = assigner.k
         if isinstance(assigner, Subdivided):
             self.labels = assigner.place(self.points).labels
-        whole = len(self.rows) == len(held.labels)
+        whole = len(self.rows) == len(held.labels) and held.rows is held.points
         self.index = held.index if whole else index_of(self.points, held.metric)
         self.grouped = self.index.grouped(self.labels)
 

@@ -19,6 +19,7 @@ from core.segments.cautions import are_tiny
 from core.segments.fitted import FittedRows
 from core.segments.members import BY_MEMBERS
 from core.segments.reasons import Reason, Teller
+from core.sparse import compared
 
 _NEIGHBOURS, _A_FEW = 10, 3
 
@@ -34,7 +35,7 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     model, assignment = rows.model, rows.assignment
     ranked = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
     whole = len(ranked) == rows.table.n_rows
-    points = rows.points(slice(None) if whole else ranked, unclipped=True)
+    points, _, _, sparse = rows.encoded(slice(None) if whole else ranked, unclipped=True)
     sizes = rows.groups.sizes[:-1]
     large = np.flatnonzero(~are_tiny(sizes) & (sizes > min(_A_FEW, sizes.max(initial=0) // 5)))
     centres = rows.means(points, rows.groups.places[ranked])[large]
@@ -46,7 +47,7 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     elif nearest is None or _follows_shapes(rows):
         count = max(_NEIGHBOURS, model.summary.config["params"].get("min_samples") or 0)
         count = min(count, max(1, len(points) // 5), len(points) - 1)
-        lengths = index_of(points, model.labeller.metric).kth_nearest(count + 1)
+        lengths = index_of(compared(points, sparse), model.labeller.metric).kth_nearest(count + 1)
     else:
         lengths = nearest.place(points).lengths
     lengths = np.nan_to_num(lengths, nan=1e150, posinf=1e150)

@@ -80,6 +80,7 @@ def originals():
         *((data, {"algorithm": name}) for name in ("dbscan", "hdbscan", "dbscan_kmeans")),
         (apart, {"k": 2, "metric": "precomputed", "algorithm": "kmedoids"}),
         (apart, {"k": 2, "metric": "precomputed", "algorithm": "agglomerative"}),
+        ({"note": rich["note"]}, {"algorithm": "dbscan", "column_types": {"note": "text"}}),
     ]
     models = [(fitted(rows, **options).model, rows) for rows, options in cases]
     scope = Scope(parent=models[0][0], clusters=[0, 1])

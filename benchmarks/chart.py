@@ -11,9 +11,9 @@ _section = (
     (DOCS / "performance.md").read_text().partition("## Whole calls")[2].partition("\n## ")[0]
 )
 _rows = [
-    {"call": call.replace("`", ""), "times": float(ratio)}
-    for call, ratio in re.findall(
-        r"^\| (`/[^|]+) \|[^|]+\|[^|]+\| ([\d.]+)x \| [\d,]+ /", _section, re.M
+    {"call": call.replace("`", "") + " (at least)" * bool(over), "times": float(ratio)}
+    for call, over, ratio in re.findall(
+        r"^\| (`/[^|]+) \|[^|]+\|[^|]+\| (over )?([\d.]+)x \| [\d,]+ /", _section, re.M
     )
 ]
 _axis = {"values": [0.5, 1, 2, 5, 10, 20, 50], "labelExpr": "datum.value + 'x'", "orient": "top"}

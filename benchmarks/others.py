@@ -1,20 +1,23 @@
-"""The calls that the plain way has no counterpart for, at three sizes."""
+"""The other calls at three sizes. A cell has Covey's time, the plain way's, and the ratio."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import httpx
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import Row, duration, timed
-from benchmarks.servers import Peak, Server, covey_server
+from benchmarks.measure import Row
+from benchmarks.servers import Server, covey_server, plain_server
+from benchmarks.timing import cost
 from benchmarks.whole import body, send
 
 _SIZES = {"200": 200, "20k": 20_000, "1M": 10**6}
-_ALGORITHMS = ("kmedoids", "agglomerative", "subspace_kmeans", "dbscan", "hdbscan", "dbscan_kmeans")
+_ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans")
 _VIEWS = ("outliers", "projection", "plots/scatter", "report", "export")
 _RFM = {name: name for name in ("customer", "date", "amount")}
+_DENSITY_PARAMS = ("eps", "min_samples", "min_cluster_size")
 Call = tuple[str, str, dict[str, Any], bytes | None]
 
 
@@ -28,14 +31,18 @@ def _orders(rows: int) -> bytes:
     return pl.DataFrame(lines).write_csv().encode()
 
 
-def _calls(covey: Server, rows: int) -> dict[str, Call]:
+def _calls(server: Server, rows: int, is_plain: bool = False) -> dict[str, Call]:
     table = body(rows, "x 8", "CSV")
-    one, other = (send(covey, "POST", "/fit", {"k": k}, table).json()["model_id"] for k in (6, 7))
-    orders = send(covey, "POST", "/datasets", {}, _orders(rows)).json()["dataset_id"]
+    one, other = (send(server, "POST", "/fit", {"k": k}, table).json()["model_id"] for k in (6, 7))
+    orders = send(server, "POST", "/datasets", {}, _orders(rows)).json()["dataset_id"]
     with_table = {
         "`/fit`, no options": ("/fit", {}),
         "`/fit`, `previous`": ("/fit", {"previous": one}),
         **{f"`/fit`, {name}": ("/fit", {"algorithm": name}) for name in (*_ALGORITHMS, "auto")},
+        "`/fit`, subspace_kmeans, beside plain k-means": (
+            "/fit",
+            {"algorithm": "kmeans" if is_plain else "subspace_kmeans"},
+        ),
         "`/predict`, CSV": ("/predict", {"model_id": one}),
         "`/select-k`": ("/select-k", {}),
         "`/select-eps`": ("/select-eps", {}),
@@ -50,16 +57,30 @@ def _calls(covey: Server, rows: int) -> dict[str, Call]:
     }
 
 
-def other_calls() -> Iterator[Row]:
-    found: dict[str, Row] = {}
-    with covey_server() as covey:
-        for size, rows in _SIZES.items():
-            for title, call in _calls(covey, rows).items():
-                if rows < 10**6:
-                    send(covey, *call)
-                with Peak(covey.family()) as peak:
-                    seconds = timed(partial(send, covey, *call), budget=0.3).seconds
-                found.setdefault(title, {"call": title})[f"{size} x 8"] = duration(seconds)
-                if rows == 10**6:
-                    found[title]["peak MB"] = f"{peak.megabytes:,}"
-    return iter(found.values())
+def _density(fit: httpx.Response) -> dict[str, float]:
+    """The plain way is given the `eps` and sizes that Covey chose, and pays nothing for them."""
+    chosen = fit.json()["config"]["params"]
+    return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
+
+
+def other_calls(sizes: dict[str, int] = _SIZES, limit: float = 20) -> Iterator[Row]:
+    """The plain way is cut off after `limit` seconds, or after Covey's time if that is longer."""
+    with covey_server() as covey, plain_server("plain_others") as plain:
+        calls = {size: (_calls(covey, n), _calls(plain, n, True)) for size, n in sizes.items()}
+        smallest = min(sizes, key=sizes.get)
+        for title in calls[smallest][0]:
+            row = {"call": title}
+            for size, (our_calls, their_calls) in calls.items():
+                our_call = partial(send, covey, *our_calls[title])
+                if sizes[size] < 10**6:
+                    our_call()
+                ours = cost(covey, our_call)
+                method, path, options, content = their_calls[title]
+                if "dbscan" in title:
+                    options = options | _density(ours.answer)
+                their_call = partial(send, plain, method, path, options, content)
+                if size == smallest:
+                    their_call()
+                theirs = cost(plain, their_call, max(limit, ours.seconds))
+                row[f"{size} x 8"] = f"{ours.time} / {theirs.time}, {theirs.ratio_to(ours)}"
+            yield row | {f"peak MB, {size}": f"{ours.memory} / {theirs.memory}"}

@@ -9,31 +9,25 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel
+from scipy.optimize import linear_sum_assignment
 from sklearn import cluster, metrics
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
+
+from benchmarks.plain_algorithms import estimator, sample, silhouettes
 
 app = FastAPI()
 pipeline = joblib.load(os.environ["PIPELINE"]) if "PIPELINE" in os.environ else None
 DATA = Path(os.environ["DATA"])
 SILHOUETTE_ROWS = 20_000
-ALGORITHMS = {
-    "kmeans": lambda k: cluster.KMeans(k, n_init=10, random_state=0),
-    "minibatch_kmeans": lambda k: cluster.MiniBatchKMeans(k, n_init=10, random_state=0),
-    "bisecting_kmeans": lambda k: cluster.BisectingKMeans(k, n_init=10, random_state=0),
-    "gmm": lambda k: GaussianMixture(k, random_state=0),
-    "agglomerative": cluster.AgglomerativeClustering,
-    "dbscan": lambda k: cluster.DBSCAN(),
-    "hdbscan": lambda k: cluster.HDBSCAN(copy=False),
-}
 
 
 class Rows(BaseModel):
@@ -49,7 +43,7 @@ async def predict_row(rows: Rows) -> Labels:
     return Labels(labels=pipeline.predict(rows.data).tolist())
 
 
-async def _table(request: Request) -> pd.DataFrame:
+async def table(request: Request) -> pd.DataFrame:
     body = await request.body()
     if body.startswith(b"{"):
         return pd.DataFrame(json.loads(body)["data"])
@@ -68,25 +62,59 @@ def _preprocessing(frame: pd.DataFrame) -> Any:
     return ColumnTransformer([("numbers", StandardScaler(), numbers), *others])
 
 
-@cache
-def _model(model_id: str) -> Any:
+def save(model: Any, frame: pd.DataFrame | None, labels: np.ndarray | None) -> str:
+    joblib.dump((model, frame, labels), DATA / (model_id := uuid.uuid4().hex))
+    return model_id
+
+
+def load(model_id: str) -> tuple[Any, pd.DataFrame, np.ndarray]:
     return joblib.load(DATA / model_id)
 
 
+@cache
+def cached(model_id: str) -> Any:
+    return load(model_id)[0]
+
+
+def save_dataset(frame: pd.DataFrame) -> Response:
+    frame.to_parquet(DATA / (dataset_id := uuid.uuid4().hex))
+    return JSONResponse({"dataset_id": dataset_id, "columns": frame.describe().to_dict()})
+
+
+def _refitted(previous: str, frame: pd.DataFrame) -> tuple[Any, np.ndarray]:
+    """From the old centres. Each cluster takes the id of the old one that it is matched with."""
+    prepare, old = cached(previous)
+    new = cluster.KMeans(old.n_clusters, init=old.cluster_centers_, n_init=1)
+    labels = new.fit_predict(prepare.transform(frame))
+    _, ids = linear_sum_assignment(old.transform(new.cluster_centers_))
+    new.cluster_centers_[ids] = new.cluster_centers_.copy()
+    return make_pipeline(prepare, new), ids[labels]
+
+
 @app.post("/fit")
-async def fit(request: Request, k: int = 0, algorithm: str = "kmeans") -> dict[str, Any]:
-    frame, model_id = await _table(request), uuid.uuid4().hex
-    model = make_pipeline(_preprocessing(frame), ALGORITHMS[algorithm](k))
-    labels = model.fit_predict(frame)
-    joblib.dump((model, frame, labels), DATA / model_id)
+async def fit(
+    request: Request, k: int = 0, algorithm: str = "kmeans", previous: str = ""
+) -> dict[str, Any]:
+    frame = await table(request)
+    if previous:
+        model, labels = _refitted(previous, frame)
+    else:
+        params = {
+            name.removeprefix("params."): json.loads(value)
+            for name, value in request.query_params.items()
+            if name.startswith("params.")
+        }
+        points = (prepare := _preprocessing(frame)).fit_transform(frame)
+        model = make_pipeline(prepare, estimator(points, algorithm, k, params))
+        labels = model[-1].fit_predict(points)
+    model_id, inertia = save(model, frame, labels), getattr(model[-1], "inertia_", None)
     centres = frame.select_dtypes("number").groupby(labels).mean().to_dict("records")
-    inertia = getattr(model[-1], "inertia_", None)
     return {"model_id": model_id, "clusters": centres, "metrics": {"inertia": inertia}}
 
 
 @app.post("/predict")
 async def predict(request: Request, model_id: str) -> Response:
-    model, frame = _model(model_id)[0], await _table(request)
+    model, frame = cached(model_id), await table(request)
     distances = model.transform(frame)
     answer = {
         "labels": distances.argmin(axis=1).tolist(),
@@ -96,20 +124,15 @@ async def predict(request: Request, model_id: str) -> Response:
 
 
 @app.post("/select-k")
-async def select_k(request: Request, k_max: int) -> dict[int, float]:
-    frame = await _table(request)
+async def select_k(request: Request, k_max: int = 10) -> dict[int, float]:
+    frame = await table(request)
     points = _preprocessing(frame).fit_transform(frame)
-    return {
-        k: metrics.silhouette_score(
-            points, ALGORITHMS["kmeans"](k).fit_predict(points), sample_size=SILHOUETTE_ROWS
-        )
-        for k in range(2, k_max + 1)
-    }
+    return silhouettes(sample(points, SILHOUETTE_ROWS), k_max, SILHOUETTE_ROWS)
 
 
 @app.post("/evaluate")
 async def evaluate(model_id: str) -> list[float]:
-    model, frame, labels = joblib.load(DATA / model_id)
+    model, frame, labels = load(model_id)
     points = model[0].transform(frame)
     scores = [metrics.calinski_harabasz_score, metrics.davies_bouldin_score]
     silhouette = metrics.silhouette_score(points, labels, sample_size=SILHOUETTE_ROWS)
@@ -118,19 +141,17 @@ async def evaluate(model_id: str) -> list[float]:
 
 @app.post("/datasets")
 async def create_dataset(request: Request) -> Response:
-    frame = await _table(request)
-    frame.to_parquet(DATA / uuid.uuid4().hex)
-    return Response(frame.describe().to_json())
+    return save_dataset(await table(request))
 
 
 @app.get("/models/{model_id}/profile")
 async def profile(model_id: str) -> Response:
-    _, frame, labels = joblib.load(DATA / model_id)
+    _, frame, labels = load(model_id)
     return Response(frame.groupby(labels).describe().to_json())
 
 
 @app.get("/models/{model_id}/assignments")
 async def assignments(model_id: str) -> Response:
-    model, frame, labels = joblib.load(DATA / model_id)
+    model, frame, labels = load(model_id)
     distances = model.transform(frame).min(axis=1)
     return JSONResponse({"labels": labels.tolist(), "distances": distances.tolist()})

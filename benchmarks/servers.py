@@ -7,8 +7,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,16 @@ import psutil
 class Server(httpx.Client):
     process: psutil.Process
     seconds_to_ready: float
+    start: Callable[[], None]
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
+
+    def restart(self) -> None:
+        """Nothing else stops a call that is under way. What it stored is kept."""
+        self.process.kill()
+        self.process.wait()
+        self.start()
 
 
 def free_port() -> int:
@@ -38,15 +45,18 @@ def started(command: list[Any], **variables: str) -> Iterator[psutil.Popen]:
     try:
         yield process
     finally:
-        process.terminate()
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
         process.wait()
 
 
 @contextmanager
 def server(command: list[Any], port: int, ready: str, **variables: str) -> Iterator[Server]:
-    with Server(base_url=f"http://127.0.0.1:{port}", timeout=3600) as client:
-        began = time.perf_counter()
-        with started(command, **variables) as client.process:
+    with Server(base_url=f"http://127.0.0.1:{port}", timeout=3600) as client, ExitStack() as stack:
+
+        def start() -> None:
+            began = time.perf_counter()
+            client.process = stack.enter_context(started(command, **variables))
             while time.perf_counter() < began + 180:
                 with suppress(httpx.TransportError):
                     if client.get(ready).is_success:
@@ -54,7 +64,10 @@ def server(command: list[Any], port: int, ready: str, **variables: str) -> Itera
                 time.sleep(0.05)
             client.seconds_to_ready = time.perf_counter() - began
             client.get(ready).raise_for_status()
-            yield client
+
+        client.start = start
+        start()
+        yield client
 
 
 @contextmanager
@@ -68,8 +81,8 @@ def covey_server(**variables: str) -> Iterator[Server]:
 
 
 @contextmanager
-def plain_server(**variables: str) -> Iterator[Server]:
-    port, uvicorn = free_port(), [sys.executable, "-m", "uvicorn", "benchmarks.plain_service:app"]
+def plain_server(module: str = "plain_service", **variables: str) -> Iterator[Server]:
+    port, uvicorn = free_port(), [sys.executable, "-m", "uvicorn", f"benchmarks.{module}:app"]
     with tempfile.TemporaryDirectory() as data:
         command = [*uvicorn, "--port", port, "--no-access-log"]
         with server(command, port, "/openapi.json", DATA=data, **variables) as client:

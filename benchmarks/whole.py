@@ -11,7 +11,8 @@ import orjson
 import polars as pl
 
 from benchmarks.measure import Row, blobs, duration, timed, times
-from benchmarks.servers import Peak, Server, covey_server, plain_server
+from benchmarks.servers import Server, covey_server, plain_server
+from benchmarks.timing import cost
 
 
 def _frame(points: np.ndarray) -> pl.DataFrame:
@@ -88,7 +89,7 @@ CASES = [
     Case("fit", 10**6, "x 16", "Parquet"),
     Case("fit", 20_000, "x 16", "JSON"),
     *(Case("fit", rows, "mixed") for rows in (200, 20_000, 10**6)),
-    *(Case("fit", rows, "text") for rows in (200, 20_000)),
+    *(Case("fit", rows, "text") for rows in (200, 20_000, 10**6)),
     *(Case("fit", 200_000, f"x 8 {kind}") for kind in ("skewed", "duplicated", "uniform")),
     Case("fit", 5000, "x 1000"),
     Case("fit", 20_000, "x 8", options={"k": 1000}),
@@ -101,7 +102,7 @@ CASES = [
     *(Case("select-k", rows, "x 8", options={"k_max": 10}) for rows in (200, 20_000)),
     Case("predict", 200, "mixed", "JSON"),
     Case("predict", 100_000, "x 16", "JSON"),
-    Case("predict", 20_000, "text"),
+    *(Case("predict", rows, "text") for rows in (20_000, 10**6)),
     *(Case("predict", 10**6, "x 16", form) for form in ("CSV", "Parquet")),
     *(Case(call, rows, "x 16") for call in ("datasets", *_STORED) for rows in (200, 10**6)),
 ]
@@ -131,7 +132,7 @@ def _model(client: Server, rows: int, table: str) -> str:
     return str(send(client, "POST", "/fit", {"k": 10}, body(rows, table, "CSV")).json()["model_id"])
 
 
-def _call(client: Server, case: Case, is_covey: bool) -> Callable[[], Any]:
+def _call(client: Server, case: Case) -> Callable[[], Any]:
     call, rows, table, form, options = case
     if call in _STORED:
         model = _model(client, rows, table)
@@ -142,31 +143,27 @@ def _call(client: Server, case: Case, is_covey: bool) -> Callable[[], Any]:
         options = (
             {"model_id": _model(client, min(rows, 20_000), table)} if call == "predict" else {}
         )
-    elif is_covey and options.get("algorithm") == "dbscan":
+    elif options.get("algorithm") == "dbscan":
         options = options | {"params.eps": 0.5, "params.min_samples": 5}
     return partial(send, client, "POST", f"/{call}", options, body(rows, table, form))
 
 
-def _measured(client: Server, case: Case, is_covey: bool) -> tuple[float, int]:
-    call = _call(client, case, is_covey)
-    if is_covey or case.rows <= 200:
-        call()
-    with Peak(client.family()) as peak:
-        seconds = timed(call, budget=0.4).seconds
-    return seconds, peak.megabytes
-
-
-def whole_calls(cases: list[Case] = CASES) -> Iterator[Row]:
+def whole_calls(cases: list[Case] = CASES, limit: float = 60) -> Iterator[Row]:
+    """The plain way is cut off after `limit` seconds."""
     with covey_server() as covey, plain_server() as plain:
         for case in cases:
-            (ours, our_peak) = _measured(covey, case, True)
-            (theirs, their_peak) = _measured(plain, case, False)
+            our_call, their_call = _call(covey, case), _call(plain, case)
+            our_call()
+            ours = cost(covey, our_call)
+            if case.rows <= 200:
+                their_call()
+            theirs = cost(plain, their_call, limit)
             yield {
                 "call": case.title,
-                "Covey": duration(ours),
-                "plain way": duration(theirs),
-                "faster": times(theirs / ours),
-                "peak MB": f"{our_peak:,} / {their_peak:,}",
+                "Covey": ours.time,
+                "plain way": theirs.time,
+                "faster": theirs.ratio_to(ours),
+                "peak MB": f"{ours.memory} / {theirs.memory}",
             }
 
 

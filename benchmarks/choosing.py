@@ -6,26 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from benchmarks.families import FAMILIES
-from benchmarks.measure import Row, blobs, duration, timed, times
+from benchmarks.measure import Row, as_table, blobs, duration, timed, times
 from benchmarks.quality import point_set
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.evaluation.select_k import SelectKOptions, select_k
 from core.fitting import fit
 from core.options import FitOptions
-from core.tables.table import Table, table_of
+from core.tables.table import Table
 
 _WITH_TRUE_K = "a1 a3 engytime hepta iris r15 s1 s3 unbalance wine".split()
 # The rules were developed on other seeds.
 _SEEDS = range(10, 13)
-
-
-def _table(points: np.ndarray) -> Table:
-    return table_of(None, [pl.Series(c) for c in np.ascontiguousarray(points.T, float)], "npy")
 
 
 def _automatic(table: Table, truth: np.ndarray) -> tuple[float, str, float]:
@@ -39,7 +34,7 @@ def generated_families() -> Iterator[Row]:
     means = []
     for name, make in FAMILIES.items():
         cases = [make(np.random.default_rng(seed)) for seed in _SEEDS]
-        tables = [(_table(points), truth) for points, truth in cases]
+        tables = [(as_table(points), truth) for points, truth in cases]
         right = sum(fit(t, FitOptions()).model.summary.k == y.max() + 1 for t, y in tables)
         scores = [_automatic(table, truth)[0] for table, truth in tables]
         means.append(np.mean(scores))
@@ -60,7 +55,7 @@ def clouds() -> Iterator[Row]:
             for seed, shape in enumerate(shapes)
         )
         none = sum(
-            select_k(_table(points), SelectKOptions(k_max=8)).structure == "none"
+            select_k(as_table(points), SelectKOptions(k_max=8)).structure == "none"
             for points in draws
         )
         yield {
@@ -71,7 +66,7 @@ def clouds() -> Iterator[Row]:
 
 def select_k_speed() -> Iterator[Row]:
     points = blobs(20_000, 8, 5, 4)
-    ours = timed(lambda: select_k(_table(points), SelectKOptions(k_max=10)), budget=2)
+    ours = timed(lambda: select_k(as_table(points), SelectKOptions(k_max=10)), budget=2)
     peer = timed(
         lambda: [silhouette_score(points, KMeans(k).fit_predict(points)) for k in range(2, 11)],
         peer=True,
@@ -87,9 +82,9 @@ def select_k_speed() -> Iterator[Row]:
 def beside_the_fit() -> Iterator[Row]:
     """What choosing and scoring add to a fit of a large table."""
     cloud = np.random.default_rng(0).normal(size=(10**6, 16))
-    yield _beside_the_fit("8 groups", _table(blobs(10**6, 16, 8, 2)))
-    yield _beside_the_fit("40 groups", _table(blobs(10**6, 16, 40, 2)))
-    yield _beside_the_fit("one cloud", _table(cloud))
+    yield _beside_the_fit("8 groups", as_table(blobs(10**6, 16, 8, 2)))
+    yield _beside_the_fit("40 groups", as_table(blobs(10**6, 16, 40, 2)))
+    yield _beside_the_fit("one cloud", as_table(cloud))
 
 
 def _beside_the_fit(name: str, table: Table) -> Row:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.measure import Row, duration, timed, times
+from benchmarks.measure import SIZES, Row, count, duration, timed, times
 from benchmarks.servers import covey_server
 from benchmarks.whole import body
 
@@ -42,14 +42,14 @@ def from_a_file() -> Iterator[Row]:
     with covey_server() as covey, tempfile.TemporaryDirectory() as folder, sync_playwright() as web:
         browser = web.chromium.launch(executable_path=shutil.which("chromium"))
         page, file = browser.new_page(base_url=str(covey.base_url)), Path(folder, "table.csv")
-        for size, rows in {"200": 200, "20k": 20_000, "1M": 10**6}.items():
+        for rows in SIZES:
             file.write_bytes(body(rows, "x 16", "CSV"))
             script = _seconds(sys.executable, "-c", _SCRIPT, file)
             fit = (program, "fit", file, "-k", 10)
             alone = _seconds(*fit, "--data-dir", folder)
             served = _seconds(*fit, "--url", covey.base_url)
             yield {
-                "rows x 16": size,
+                "rows x 16": count(rows),
                 "plain script": duration(script),
                 "`covey fit`": f"{duration(alone)}, {times(script / alone)}",
                 "with `--url`": f"{duration(served)}, {times(script / served)}",

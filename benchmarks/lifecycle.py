@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import make_blobs
 
-from benchmarks.measure import Row, above, blobs, duration, shape
+from benchmarks.measure import Row, above, as_table, blobs, duration, shape
 from core.assembly import Fitted
 from core.evaluation.report import EvaluateOptions, evaluate_model
 from core.fitting import fit
@@ -32,10 +32,6 @@ _ORDERS = {
 }
 
 
-def _table(points: np.ndarray) -> Table:
-    return table_of(None, [pl.Series(column) for column in np.ascontiguousarray(points.T)], "npy")
-
-
 def _fit(table: Table, before: Fitted | None = None, **options: Any) -> Fitted:
     return fit(table, FitOptions(**options), previous=before and Previous("before", *before))
 
@@ -45,8 +41,9 @@ def fresh_samples() -> Iterator[Row]:
     for algorithm in ("kmeans", "gmm", "agglomerative", "hdbscan"):
         warm, cold = [], []
         for seed in range(5):
-            points, _ = make_blobs(4000, 6, centers=6, random_state=seed)
-            old, new = map(_table, np.split(points, 2))
+            # Two halves of one set would rank its equal groups in opposite orders of size.
+            points, _ = make_blobs(200_000, 6, centers=6, random_state=seed)
+            old, new = as_table(points[:2000]), as_table(points[2000:4000])
             options = {"algorithm": algorithm} | ({} if algorithm == "hdbscan" else {"k": 6})
             first = _fit(old, **options)
             again = _fit(new, first, **options)
@@ -100,8 +97,8 @@ def _after_updates(algorithm: str, spread: float, late: int, seed: int) -> float
     points, truth = make_blobs(11_000, 6, centers=8, cluster_std=spread, random_state=seed)
     points = points[np.argsort(truth < late, kind="stable")]
     options = {"algorithm": algorithm, "k": 8, "preprocessing": "none"}
-    first, *batches = map(_table, np.split(points, 11))
-    model, whole = _fit(first, **options).model, _table(points)
+    first, *batches = map(as_table, np.split(points, 11))
+    model, whole = _fit(first, **options).model, as_table(points)
     for batch in batches:
         model = update("before", model, batch, UpdateOptions())
     own, refit = (
@@ -144,7 +141,7 @@ def drift_alarms() -> Iterator[Row]:
 def recording_cost() -> Iterator[Row]:
     """The time that a fit spends on what drift and updates need."""
     recording = {work.__code__ for work in (baseline_of, memory_of, placement_of)}
-    tables = {shape(p): _table(p) for p in (blobs(10**4, 8, 8, 2), blobs(10**6, 16, 8, 2))}
+    tables = {shape(p): as_table(p) for p in (blobs(10**4, 8, 8, 2), blobs(10**6, 16, 8, 2))}
     for name, table in (tables | {"1M customers": _customers(10**6, 0)}).items():
         _fit(table, k=8)
         with Profile(time.process_time) as profile:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from sklearn.datasets import make_blobs
 from threadpoolctl import threadpool_limits
 
 from core.kernels.pool import thread_count
+from core.tables.table import Table, table_of
 
 Row = dict[str, str]
+SIZES = (200, 20_000, 10**6)
 
 
 class Timed(NamedTuple):
@@ -40,9 +43,18 @@ def blobs(rows: int, columns: int, centres: int, spread: float, seed: int = 0) -
     return standardised(points)
 
 
+def as_table(points: np.ndarray) -> Table:
+    return table_of(None, [pl.Series(c) for c in np.ascontiguousarray(points.T, float)], "npy")
+
+
+def count(rows: int) -> str:
+    if rows >= 10**6:
+        return f"{rows // 10**6}M"
+    return f"{rows // 1000}k" if rows >= 1000 else str(rows)
+
+
 def shape(points: np.ndarray) -> str:
-    rows = f"{len(points) // 10**6}M" if len(points) >= 10**6 else f"{len(points) // 1000}k"
-    return f"{rows} x {points.shape[1]}"
+    return f"{count(len(points))} x {points.shape[1]}"
 
 
 def duration(seconds: float) -> str:

@@ -8,12 +8,11 @@ import httpx
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import Row
+from benchmarks.measure import SIZES, Row, count
 from benchmarks.servers import Server, covey_server, plain_server
 from benchmarks.timing import cost
 from benchmarks.whole import body, send
 
-_SIZES = {"200": 200, "20k": 20_000, "1M": 10**6}
 _ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans")
 _VIEWS = ("outliers", "projection", "plots/scatter", "report", "export")
 _RFM = {name: name for name in ("customer", "date", "amount")}
@@ -63,24 +62,23 @@ def _density(fit: httpx.Response) -> dict[str, float]:
     return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
 
 
-def other_calls(sizes: dict[str, int] = _SIZES, limit: float = 20) -> Iterator[Row]:
+def other_calls(sizes: tuple[int, ...] = SIZES, limit: float = 20) -> Iterator[Row]:
     """The plain way is cut off after `limit` seconds, or after Covey's time if that is longer."""
     with covey_server() as covey, plain_server("plain_others") as plain:
-        calls = {size: (_calls(covey, n), _calls(plain, n, True)) for size, n in sizes.items()}
-        smallest = min(sizes, key=sizes.get)
-        for title in calls[smallest][0]:
+        calls = {rows: (_calls(covey, rows), _calls(plain, rows, True)) for rows in sizes}
+        for title in calls[sizes[0]][0]:
             row = {"call": title}
-            for size, (our_calls, their_calls) in calls.items():
+            for rows, (our_calls, their_calls) in calls.items():
                 our_call = partial(send, covey, *our_calls[title])
-                if sizes[size] < 10**6:
+                if rows < 10**6:
                     our_call()
                 ours = cost(covey, our_call)
                 method, path, options, content = their_calls[title]
                 if "dbscan" in title:
                     options = options | _density(ours.answer)
                 their_call = partial(send, plain, method, path, options, content)
-                if size == smallest:
+                if rows <= 200:
                     their_call()
                 theirs = cost(plain, their_call, max(limit, ours.seconds))
-                row[f"{size} x 8"] = f"{ours.time} / {theirs.time}, {theirs.ratio_to(ours)}"
-            yield row | {f"peak MB, {size}": f"{ours.memory} / {theirs.memory}"}
+                row[f"{count(rows)} x 8"] = f"{ours.time} / {theirs.time}, {theirs.ratio_to(ours)}"
+            yield row | {f"peak MB, {count(rows)}": f"{ours.memory} / {theirs.memory}"}

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import psutil
 
 from benchmarks.measure import Row, above, duration, times
@@ -131,8 +132,6 @@ def _row(where: str, millions: int, seconds: float, megabytes: int, inertia: flo
 
 def against_dask_ml() -> Iterator[Row]:
     """Both label the same 2.5M x 16 rows. At its default of 300 steps, dask-ml takes minutes."""
-    import polars as pl
-
     with tempfile.TemporaryDirectory() as folder, _dask() as (address, workers):
         (files := Path(folder, "rows")).mkdir()
         for at, rows in enumerate(np.array_split(_part(0), 10)):

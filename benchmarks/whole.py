@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from benchmarks.measure import Row, blobs, duration, timed, times
+from benchmarks.measure import SIZES, Row, blobs, count, duration, timed, times
 from benchmarks.servers import Server, covey_server, plain_server
 from benchmarks.timing import cost
 
@@ -63,19 +63,12 @@ class Case(NamedTuple):
 
     @property
     def title(self) -> str:
-        rows = (
-            f"{self.rows // 10**6}M"
-            if self.rows >= 10**6
-            else f"{self.rows // 1000}k"
-            if self.rows >= 1000
-            else self.rows
-        )
         options = [
             f"{name}={value}" for name, value in self.options.items() if (name, value) != ("k", 10)
         ]
         return ", ".join(
             [
-                f"`/{self.call}` {rows} {self.table}",
+                f"`/{self.call}` {count(self.rows)} {self.table}",
                 *[self.form] * (self.call not in _STORED),
                 *options,
             ]
@@ -85,11 +78,11 @@ class Case(NamedTuple):
 _STORED = ("evaluate", "profile", "assignments")
 CASES = [
     Case("fit", 200, "x 3", options={"k": 4}),
-    *(Case("fit", rows, "x 16") for rows in (200, 20_000, 10**6)),
+    *(Case("fit", rows, "x 16") for rows in SIZES),
     Case("fit", 10**6, "x 16", "Parquet"),
     Case("fit", 20_000, "x 16", "JSON"),
-    *(Case("fit", rows, "mixed") for rows in (200, 20_000, 10**6)),
-    *(Case("fit", rows, "text") for rows in (200, 20_000, 10**6)),
+    *(Case("fit", rows, "mixed") for rows in SIZES),
+    *(Case("fit", rows, "text") for rows in SIZES),
     *(Case("fit", 200_000, f"x 8 {kind}") for kind in ("skewed", "duplicated", "uniform")),
     Case("fit", 5000, "x 1000"),
     Case("fit", 20_000, "x 8", options={"k": 1000}),

@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from core.algorithms.registry import ALGORITHMS
 from core.fitting import fit
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
@@ -102,6 +103,11 @@ def fitted(data, **options):
     return fit(table(data), FitOptions(**options))
 
 
+def with_k(algorithm, k=3):
+    """The options for an algorithm, with `k` if it takes one."""
+    return {"algorithm": algorithm} | ({"k": k} if ALGORITHMS[algorithm].takes_k else {})
+
+
 def predicted(model, data):
     """The assignment, and the codes of the warnings."""
     findings = Findings()
@@ -110,6 +116,10 @@ def predicted(model, data):
 
 def warning_codes(model):
     return [notice.code for notice in model.summary.warnings]
+
+
+def codes(answer):
+    return {warning["code"] for warning in answer["warnings"]}
 
 
 def groups(sizes, columns=2, spread=1.0, apart=12.0, seed=0):

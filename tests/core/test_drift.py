@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ from core.lifecycle.drift import DriftOptions, drift
 from core.plain import take_apart
 from core.tables.table import table_of
 from tests.core.populations import sample
-from tests.support import fitted, table
+from tests.support import fitted, table, with_k
 
 
 def customers(rows, seed, **changes):
@@ -42,8 +44,7 @@ def test_false_alarms_are_rare(fit_rows, rows):
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_algorithm_tells_the_same_population_from_another(name):
-    k = {"k": 3} if ALGORITHMS[name].takes_k else {}
-    model = fitted(sample([150, 100, 50], 0)[0], algorithm=name, **k).model
+    model = fitted(sample([150, 100, 50], 0)[0], **with_k(name)).model
     assert not checked(model, sample([1500, 1000, 500], 1)[0]).drifted
     assert checked(model, sample([100, 100, 100], 1)[0]).shares.drifted
     assert checked(model, sample([150, 100, 50], 1, spread=6)[0]).outliers.drifted
@@ -109,7 +110,7 @@ def test_one_row_or_a_column_of_nulls_gives_a_finite_answer(model):
     row = {"spend": None, "age": 40, "visits": 2, "plan": None}
     for rows in (1, 300):
         found = checked(model, [row] * rows)
-        assert "NaN" not in repr(found.model_dump()).replace("nan", "NaN")
+        json.dumps(found.model_dump(), allow_nan=False)
         assert found.drifted == (rows > 1)
 
 

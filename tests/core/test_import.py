@@ -6,11 +6,12 @@ import zipfile
 import numpy as np
 import pytest
 
-from core.errors import UnreadableError
+from core.errors import InvalidError, UnreadableError
+from core.lifecycle.update import UpdateOptions, update
 from service.operations.exchange import read_export
 from service.storage.formats import dump_model
 from tests.fuzz.mutations import RESHAPES, exercise, mutated, originals, packed, parts_of
-from tests.support import predicted
+from tests.support import predicted, table
 
 
 def test_every_kind_of_model_comes_back_the_same():
@@ -119,6 +120,6 @@ def test_a_centre_whose_distance_overflows_is_refused_by_an_update():
     model, rows = originals()[0]
     centres = model.assigner.centres.copy()
     centres[0, 0] = 1e300
-    assert exercise(
-        dump_model(model.changed(assigner=model.assigner.changed(centres=centres))), rows
-    )
+    far = read_export(dump_model(model.changed(assigner=model.assigner.changed(centres=centres))))
+    with np.errstate(all="ignore"), pytest.raises(InvalidError, match="inertia overflows"):
+        update("m_old", far, table(rows), UpdateOptions())

@@ -11,13 +11,13 @@ from core.algorithms.registry import ALGORITHMS
 from core.distance import ANY_METRIC
 from core.errors import InvalidError
 from service.storage.formats import dump_model, load_model
-from tests.support import ROOT, fitted, groups, predicted
+from tests.support import ROOT, fitted, groups, predicted, with_k
 
 pytestmark = pytest.mark.parametrize("name", ALGORITHMS)
 
 
 def run(name, data, k=3, **options):
-    return fitted(data, algorithm=name, k=k if ALGORITHMS[name].takes_k else "auto", **options)
+    return fitted(data, **with_k(name, k), **options)
 
 
 def same(one, other):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
 
 from core.algorithms.registry import ALGORITHMS
 from core.errors import InvalidError
@@ -13,15 +14,11 @@ from core.options import FitOptions
 from core.progress import reporting_to
 from service.storage.formats import dump_model, load_model
 from tests.core.populations import CENTRES, NAMES, by_group, ids_of, refitted, sample
-from tests.support import fitted, predicted, table, warning_codes
+from tests.support import fitted, predicted, table, warning_codes, with_k
 
 FIRST, FIRST_TRUTH = sample([160, 120, 90, 60], 0)
 SECOND, SECOND_TRUTH = sample([60, 90, 120, 160], 1)
 FOUR = {0: 0, 1: 1, 2: 2, 3: 3}
-
-
-def settings(name, k):
-    return {"algorithm": name} | ({"k": k} if ALGORITHMS[name].takes_k else {})
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +28,7 @@ def first():
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_ids_and_names_carry_to_and_from_every_algorithm(first, name):
-    model, assignment = refitted(first, SECOND, **settings(name, 4))
+    model, assignment = refitted(first, SECOND, **with_k(name, 4))
     assert np.mean(assignment.labels == SECOND_TRUTH) >= 0.98
     assert model.names == first.names
     assert model.summary.migration.same_id == np.mean(assignment.labels == SECOND_TRUTH)
@@ -41,7 +38,7 @@ def test_ids_and_names_carry_to_and_from_every_algorithm(first, name):
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_everything_is_right_when_ids_have_gaps(first, name):
     data, truth = sample([70, 0, 0, 100, 130], 2)
-    model, assignment = refitted(first, data, **settings(name, 3))
+    model, assignment = refitted(first, data, **with_k(name, 3))
     assert by_group(assignment.labels, truth) == {0: 0, 3: 3, 4: 4}
     summary, labels = model.summary, assignment.labels
     assert (summary.migration.retired, summary.migration.new) == ([1, 2], [4])
@@ -55,7 +52,7 @@ def test_everything_is_right_when_ids_have_gaps(first, name):
         assert summary.details["weights"] == pytest.approx([70 / 300, 100 / 300, 130 / 300])
     named = [n["cluster"] for n in summary.details.get("tree", []) if "cluster" in n]
     named += [id_ for group in summary.details.get("dense_groups", []) for id_ in group]
-    assert sorted(named) in ([], [0, 3, 4])
+    assert sorted(named) == ([0, 3, 4] if name in ("bisecting_kmeans", "dbscan_kmeans") else [])
     for medoid in summary.details.get("medoids", []):
         assert labels[medoid["index"]] == medoid["cluster"]
     options = EvaluateOptions(stability="bootstrap", true_labels=truth.tolist())
@@ -96,7 +93,7 @@ def test_the_table_tells_of_splits_and_merges(first):
 @pytest.mark.parametrize("old", ["kmeans", "gmm", "bisecting_kmeans", "hdbscan", "dbscan_kmeans"])
 @pytest.mark.parametrize("steps", ["auto", {"pca": 2}])
 def test_columns_may_be_dropped_added_or_retyped(old, steps):
-    model = fitted(FIRST, preprocessing=steps, **settings(old, 4)).model
+    model = fitted(FIRST, preprocessing=steps, **with_k(old, 4)).model
     added = {"age": (10.0 * SECOND_TRUTH + 0.5).tolist()}
     for data in (
         SECOND | added,
@@ -213,8 +210,6 @@ def test_compare_matches_clusters_whatever_their_ids(first):
 
 
 def test_the_rand_index_of_flows_is_scikit_learns():
-    from sklearn.metrics import adjusted_rand_score
-
     one, noise = np.random.default_rng(0).integers(-1, 4, (2, 500), np.int32)
     other = np.where(noise > 1, noise * 1000, one)
     assert Flows.between(one, other).adjusted_rand() == pytest.approx(

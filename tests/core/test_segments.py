@@ -19,7 +19,7 @@ from core.segments.profile import profile_of
 from core.segments.projection import project
 from core.segments.reasons import explain
 from core.segments.unusual import most_unusual
-from tests.support import fitted, groups, predicted, table
+from tests.support import fitted, groups, predicted, table, with_k
 
 POINTS, TRUTH = groups([120, 90, 70], 3)
 TESTS = {
@@ -34,10 +34,6 @@ TESTS = {
 def rows_of(data, **options):
     model, assignment = fitted(cells := table(data), **options)
     return FittedRows(model, cells, assignment)
-
-
-def with_k(algorithm, k=3):
-    return {"algorithm": algorithm} | ({"k": k} if ALGORITHMS[algorithm].takes_k else {})
 
 
 def mixed():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from core.algorithms.registry import ALGORITHMS
-from tests.support import SHOPPERS
+from tests.support import SHOPPERS, codes
 
 NAMES = ["spend", "visits"]
 ROWS = [[shopper[name] for name in NAMES] for shopper in SHOPPERS]
@@ -91,10 +91,6 @@ def assert_refused(api, calls, cases):
             assert word in problem["detail"], path
 
 
-def codes(answer):
-    return [warning["code"] for warning in answer["warnings"]]
-
-
 def test_calls_without_a_model_refuse_what_cannot_be_used(api):
     assert_refused(api, {"/datasets": {}}, NEVER_USABLE)
     for case in NEVER_USABLE + NOT_LEARNABLE:
@@ -143,7 +139,7 @@ def test_a_model_places_odd_rows_and_says_so(api, options):
     warned = {"imputed", "negative_under_log", "unseen_category"}
     answers = {path: post(api, path, {"data": rows}, more)[1] for path, more in calls.items()}
     for path, answer in answers.items():
-        assert warned <= set(codes(answer)), path
+        assert warned <= codes(answer), path
     inferred = infer(api, model, rows)[1]
     assert warned <= inferred["parameters"].keys()
     assert answers["/predict"]["labels"][:8] == inferred["outputs"][0]["data"][:8] == LABELS

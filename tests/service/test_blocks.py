@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from tests.support import groups, npy, running_server
+from tests.support import codes, groups, npy, running_server
 
 ROWS = 270_000
 PARQUET = {"accept": "application/vnd.apache.parquet"}
@@ -52,10 +52,6 @@ def fit(client, content, **options):
     model = answer.json()
     rows = client.get(f"/models/{model['model_id']}/assignments", headers=PARQUET)
     return model, pl.read_parquet(rows.content)
-
-
-def codes(answer):
-    return {warning["code"] for warning in answer["warnings"]}
 
 
 @pytest.fixture(scope="module")

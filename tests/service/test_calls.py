@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from core.algorithms.registry import ALGORITHMS
-from tests.support import CUSTOMERS, SHOPPERS, workbook
+from tests.support import CUSTOMERS, SHOPPERS, npy, workbook
 
 CSV = pl.DataFrame(SHOPPERS).write_csv().encode()
 LABELS = [0, 0, 0, 0, 0, 1, 1, 1]
@@ -22,7 +22,6 @@ def fit(api, **body):
 
 def ways(api, options):
     rows = [list(row.values()) for row in SHOPPERS]
-    np.save(npy := io.BytesIO(), np.array(rows))
     dataset_id = api.post("/datasets", content=CSV).json()["dataset_id"]
     return [
         {"json": {"data": SHOPPERS, **options}},
@@ -34,7 +33,7 @@ def ways(api, options):
         {"files": {"file": ("a.json", json.dumps(SHOPPERS))}, "data": options},
         {"content": CSV, "params": options, "headers": FORM},
         {"content": gzip.compress(CSV), "params": {"config": json.dumps(options)}},
-        {"content": npy.getvalue(), "params": options},
+        {"content": npy(np.array(rows)), "params": options},
     ]
 
 
@@ -51,23 +50,8 @@ def test_every_call_takes_a_table_in_every_way(api):
 
 
 def test_query_options_nest_and_repeat(api):
-    query = (
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        ""
-        "k=3&ignore=avg_basket&ignore=recency_days&params.n_init=4&preprocessing.scale=robust&read.header=1"
-    )
+    query = "k=3&ignore=avg_basket&ignore=recency_days&params.n_init=4"
+    query += "&preprocessing.scale=robust&read.header=1"
     config = api.post(f"/fit?{query}", content=CUSTOMERS.read_bytes()).json()["config"]
     assert (config["ignore"], config["params"]["n_init"]) == (["avg_basket", "recency_days"], 4)
     assert (config["preprocessing"]["scale"], config["read"]["header"]) == ("robust", 1)

@@ -2,6 +2,7 @@ import gzip
 import io
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 
 from tests.core.populations import sample
+from tests.support import codes
 
 IDS = {"customer": [f"C{at}" for at in range(300)]}
 FIRST, TRUTH = sample([120, 100, 80], 0)
@@ -127,7 +129,7 @@ def test_sql_and_onnx_are_served(api, first):
 )
 def test_a_model_that_holds_rows_leaves_only_with_consent(api, options):
     model = posted(api, "/fit", 201, data=FIRST, store_rows=False, **options)
-    assert "rows_in_model" in [warning["code"] for warning in model["warnings"]]
+    assert "rows_in_model" in codes(model)
     within = {"model_id": model["model_id"], "clusters": [0]}
     for name in (
         within["model_id"],
@@ -210,7 +212,7 @@ def test_options_for_lost_columns_are_dropped(api, recipe):
     config = model["config"]
     assert not any(config[name] for name in list(RECIPE)[:5])
     assert (config["preprocessing"]["log"], config["preprocessing"]["scale"]) == ([], "robust")
-    assert {"columns_changed", "weights_dropped"} <= {w["code"] for w in model["warnings"]}
+    assert {"columns_changed", "weights_dropped"} <= codes(model)
 
 
 def test_what_the_rows_decided_is_decided_again(api):
@@ -224,7 +226,8 @@ def test_what_the_rows_decided_is_decided_again(api):
     assert new["params"]["min_samples"] == 7
     assert new["params"]["eps"] != old["params"]["eps"]
     assert config_of(api, dated(GAPS, "02"), previous="dense", k=3)["algorithm"] == "kmeans"
-    assert posted(api, "/select-k", data=dated(GAPS, "02"), previous="dense")["recommended_k"]
+    advice = partial(posted, api, "/select-k", data=dated(GAPS, "02"))
+    assert advice(previous="dense") == advice(features=options["features"]) != advice()
     inner = config_of(api, None, k=2, within={"model_id": "dense", "clusters": [0]})
     assert inner["as_of"] == "2024-01-31"
 

@@ -106,9 +106,9 @@ def test_an_attempt_that_lost_its_job_stores_nothing_and_a_retry_stores_no_secon
 def test_a_save_that_fails_leaves_nothing(store, tmp_path):
     with closing(sqlite3.connect(tmp_path / "catalog.db")) as database:
         database.execute(
-            "CREATE TRIGGER no BEFORE INSERT ON aliases BEGIN SELECT RAISE(ABORT, 'no'); END"
+            "CREATE TRIGGER no BEFORE INSERT ON aliases BEGIN SELECT RAISE(ABORT, 'vetoed'); END"
         )
-    with pytest.raises(Exception, match="no"):
+    with pytest.raises(Exception, match="vetoed"):
         fit_model(store, Upload(CUSTOMERS.read_bytes(), "", "k=3&alias=live", 1 << 20))
     assert store.catalog.page(models, 10, None) == ([], None)
     assert not list((tmp_path / "artifacts").iterdir())

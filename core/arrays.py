@@ -1,6 +1,6 @@
 """Names for the kinds of array that pass between layers."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Points = NDArray[Any]
 """(rows, columns), C order, float32 or float64."""
+
+Form = Literal["points", "sparse", "deferred"]
+"""What an algorithm can take: only an array, texts as sparse rows too, or points on demand."""
 
 Index = Any
 """In a kernel, a whole number of any width. Unsigned ones spare numba a check for negatives."""

@@ -78,7 +78,7 @@ def space_to_fit(table: Table, options: FitOptions, stands_for: Floats = UNWEIGH
     if _chooses_algorithm(options):
         return space_of(table, options, stands_for=stands_for)
     algorithm = resolve(options)[0]
-    return space_of(table, options, (), algorithm.metrics, stands_for, algorithm.takes_sparse)
+    return space_of(table, options, (), algorithm.metrics, stands_for, algorithm.form)
 
 
 def _chooses_algorithm(options: FitOptions) -> bool:

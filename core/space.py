@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import UNWEIGHTED, Array, Floats, Mask, weights_of
+from core.arrays import UNWEIGHTED, Array, Floats, Form, Mask, weights_of
 from core.distance import ANY_METRIC, EMBEDDING_WIDTH, Metric
 from core.errors import InvalidError, Notice
 from core.evaluation.partition import among
@@ -86,7 +86,7 @@ def space_of(
     labels: tuple[str, ...] = (),
     metrics: tuple[Metric, ...] = ANY_METRIC,
     stands_for: Floats = UNWEIGHTED,
-    takes_sparse: bool = False,
+    form: Form = "points",
 ) -> Space:
     """`labels` are columns that hold answers. An automatic metric is one of `metrics`.
 
@@ -102,7 +102,7 @@ def space_of(
     if len(stands_for):
         own = selection.weights
         weighted = replace(selection, weights=stands_for * own if len(own) else stands_for)
-    return Space(selection, prepare(table, weighted, options, metric, takes_sparse), metric)
+    return Space(selection, prepare(table, weighted, options, metric, form), metric)
 
 
 def _natural_metric(selection: Selection, options: SpaceOptions) -> Metric:

@@ -24,8 +24,10 @@ def serve(settings: Settings) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Python would start workers with the current folder on their path, and run any `core` in it.
     os.environ["PYTHONSAFEPATH"] = "1"
-    # polars's allocator would keep what it has freed, and numpy could not use that.
-    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
+    # Large arrays and bodies then take a few huge pages, and not a fault for every 4 kB.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+    # polars's allocator would keep large blocks that it has freed, and numpy could not use them.
+    os.environ["_RJEM_MALLOC_CONF"] = f"oversize_threshold:{1 << 20}"
     with ExitStack() as stack:
         if settings.workers == 1:
             start_forkserver()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from core.arrays import Array, Floats, Labels, weights_of
+from core.arrays import Array, Floats, Form, Labels, weights_of
 from core.assigners import AnyAssigner
 from core.assigners.placed import Placed
 from core.distance import Metric
@@ -86,7 +86,7 @@ class Algorithm(Generic[Params]):
     fit: Callable[[Task, Params], Fit]
     takes_k: bool = True
     takes_weights: bool = True
-    takes_sparse: bool = False
+    form: Form = "points"
 
 
 AnyAlgorithm = Algorithm[Any]

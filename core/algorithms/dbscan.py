@@ -189,4 +189,4 @@ def _fit(task: Task, params: DbscanParams) -> Fit:
     )
 
 
-DBSCAN = Algorithm("dbscan", DbscanParams, ANY_METRIC, _fit, takes_k=False, takes_sparse=True)
+DBSCAN = Algorithm("dbscan", DbscanParams, ANY_METRIC, _fit, takes_k=False, form="sparse")

@@ -33,7 +33,9 @@ def _fit(task: Task, params: KMeansParams) -> Fit:
     centres, found = fit_centres(task, params, paced=not bounded)
     sizes = np.bincount(found.labels) if bounded else None
     if sizes is not None and (sizes.min() < least or sizes.max() > most):
-        return _fit_bounded(task, params, centres, least, most)
+        return _fit_bounded(
+            task._replace(points=np.asarray(task.points)), params, centres, least, most
+        )
     return Fit(NearestCentre(centres=centres), found.n_iter, found.converged)
 
 
@@ -77,4 +79,4 @@ def _fit_bounded(task: Task, params: KMeansParams, start: Floats, least: int, mo
     return Fit(assigner, found.n_iter, found.n_iter < params.max_iter, placed, notices=notices)
 
 
-KMEANS = Algorithm("kmeans", KMeansParams, WITH_MEANS, _fit)
+KMEANS = Algorithm("kmeans", KMeansParams, WITH_MEANS, _fit, form="deferred")

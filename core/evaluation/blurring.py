@@ -1,7 +1,7 @@
 """The rows without the gaps that only the way of recording them makes.
 
-Whole numbers leave a gap between each two values, and a category one between each two levels,
-whether or not the rows form groups.
+Whole numbers and days leave a gap between each two values, and a category one between each two
+levels, whether or not the rows form groups.
 """
 
 from collections.abc import Iterator
@@ -34,8 +34,10 @@ def blurred(space: Space, rows: Array, points: Floats, seed: int) -> Floats:
         if slots and column.levels:
             levels = step.scale * np.vstack([np.eye(slots), plan.shares[at : at + slots]])
             one_hot[at] = levels[np.minimum(column.levels.codes[rows], slots - 1)]
-        elif column.type == "number" and (unit := _unit_of(column)):
-            shifts[at] = _within_a_unit(column.values[rows], unit, step, random)[:, None]
+        elif column.type in ("number", "date") and (unit := _unit_of(column)):
+            values = column.values[rows]
+            values = source.as_of - values if source.kind == "date" else values
+            shifts[at] = _within_a_unit(values, unit, step, random)[:, None]
     if one_hot and len(plan.shares) <= min(_MOST_DIMENSIONS, len(rows) / 2):
         numbers = _moved(points, {at: -levels for at, levels in one_hot.items()}, plan)
         foretold = _as_the_rest_foretells(list(one_hot.values()), numbers, random)

@@ -116,7 +116,7 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
 
 def _sampled(table: Table, options: SelectEpsOptions) -> tuple[Space, float]:
     """Also the rows that each one stands for. As many times `min_samples` is the same density."""
-    space = space_of(table, options, takes_sparse=True)
+    space = space_of(table, options, form="sparse")
     if options.min_samples:
         return space, 1.0
     scale = 1.0 if table.places is None else (int(np.max(table.places)) + 1) / table.n_rows

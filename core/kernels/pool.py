@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -55,12 +56,19 @@ def run_each(task: Callable[[Item], Result], items: Sequence[Item], work: float)
         while (turn := next(turns)) < len(items):
             results[turn] = task(items[turn])
 
-    futures = [_pool.executor.submit(drain) for _ in range(helpers)]
+    # A cancelled call stays queued while the helpers are busy, and must not keep the task's arrays.
+    offered = weakref.ref(drain)
+    futures = [_pool.executor.submit(_help, offered) for _ in range(helpers)]
     drain()
     for future in futures:
         if not future.cancel():
             future.result()
     return [results[turn] for turn in range(len(items))]
+
+
+def _help(offered: "weakref.ref[Callable[[], None]]") -> None:
+    if drain := offered():
+        drain()
 
 
 def run_blocks(

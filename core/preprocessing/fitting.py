@@ -1,17 +1,17 @@
 """Fitting a plan to a table."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from core.arrays import Floats, Mask, or_none, weights_of
+from core.arrays import Floats, Form, Mask, or_none, weights_of
 from core.budget import reserve
 from core.distance import FORMS, Metric, is_spherical
 from core.errors import InvalidError, Notice, quoted
 from core.kernels.encoding import UNSEEN, Step
 from core.kernels.forms import CITY
 from core.kernels.pool import run_each
-from core.preprocessing import automatic
+from core.preprocessing import automatic, deferred
 from core.preprocessing.density import fit_dense_region
 from core.preprocessing.groups import Group, groups_of
 from core.preprocessing.lanes import Lane
@@ -43,10 +43,10 @@ def prepare(
     selection: Selection,
     options: ColumnOptions,
     metric: Metric,
-    takes_sparse: bool = False,
+    form: Form = "points",
 ) -> Prepared:
     findings = Findings()
-    is_sparse = takes_sparse and metric == "cosine" and _is_bare_text(selection, options.steps)
+    is_sparse = form == "sparse" and metric == "cosine" and _is_bare_text(selection, options.steps)
     sparse = {c.name: 1.0 for c in selection.used} | _emphasis(table, options) if is_sparse else {}
     groups = groups_of(selection.used, options, findings.notices, sparse)
     steps = _steps(selection, options, metric, groups)
@@ -60,7 +60,11 @@ def prepare(
         )
     reserve(_BYTES_PER_NUMBER * table.n_rows * len(plan.shares))
     inputs = [values for group in groups for values in group.inputs]
-    encoded, unusual = plan.encode(inputs, table.n_rows)
+    is_plain = not (steps.pca or steps.outliers or metric == "mahalanobis")
+    defers = (
+        form == "deferred" and is_plain and table.n_rows * plan.width >= deferred.FEWEST_NUMBERS
+    )
+    encoded, unusual = plan.encode(inputs, table.n_rows, holds=not defers)
     if unusual:
         encoded = plan.without_gaps(table, encoded, inputs, findings)
     if steps.outliers and steps.outliers.method == "dbscan":
@@ -91,7 +95,10 @@ def prepare(
     plan = plan.model_copy(update={"unit_length": is_spherical(metric)})
     notes = {name: group.notes for group in groups for name in group.source.names}
     encoded = encoded._replace(sparse=plan.sparse_rows(table, {name: name for name in plan.names}))
-    return Prepared(plan, plan.finish(encoded), notes, findings.notices)
+    encoded = plan.finish(encoded)
+    if defers:
+        encoded = encoded._replace(points=cast(Floats, deferred.DeferredPoints(plan, inputs)))
+    return Prepared(plan, encoded, notes, findings.notices)
 
 
 def _is_bare_text(selection: Selection, steps: Steps) -> bool:

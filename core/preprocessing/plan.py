@@ -165,9 +165,12 @@ class Plan(Plain):
         ]
         return side_by_side(parts) if parts else None
 
-    def encode(self, inputs: Inputs, rows: int) -> tuple[Encoded, bool]:
-        """The steps on each input, and whether any value calls for a closer look."""
-        points = np.empty((rows, len(self.shares)))
+    def encode(self, inputs: Inputs, rows: int, holds: bool = True) -> tuple[Encoded, bool]:
+        """The steps on each input, and whether any value calls for a closer look.
+
+        Unless it `holds` the points, it gives none.
+        """
+        points = np.empty((rows * holds, len(self.shares)))
         kept, outlying = np.empty(rows, np.bool_), np.empty(rows, np.bool_)
 
         def one_block(start: int, stop: int) -> bool:
@@ -178,7 +181,7 @@ class Plan(Plain):
                 self.steps,
                 self.levels,
                 self.shares,
-                points[start:stop],
+                points[start:stop] if holds else np.empty((stop - start, len(self.shares))),
                 kept[start:stop],
                 outlying[start:stop],
             )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,7 @@ from core.kernels.pool import run_each
 from core.plain import require
 from core.tables.table import Table, as_series, table_of
 
-_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 22
+_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 20
 _START = re.compile(rb'\s*\[\s*(?=\{)|\s*\{(?s:.){0,4096}?"data"\s*:\s*\[\s*(?=\{)')
 _END, _BETWEEN = re.compile(rb"\}\s*\]"), re.compile(rb"\}\s*,\s*\{")
 
@@ -39,15 +40,22 @@ def bulk_records(content: bytes) -> tuple[dict[str, Any], Table] | None:
         return None
     if "columns" in beside or "schema" in beside:
         return None
-    joint = between[0][1:].translate(None, b"\r\n")
-
-    def as_lines(block: bytes) -> bytes:
-        if b"\n" in block or b"\r" in block:  # No line break can be part of a JSON string.
-            block = block.translate(None, b"\r\n")
-        return block.removeprefix(joint[:-1]).replace(b"}" + joint, b"}\n{")
-
-    table = _records(content, first, end.start() + 1, between[0], as_lines)
+    joint = between[0].translate(None, b"\r\n")
+    table = _records(content, first, end.start() + 1, between[0], partial(_as_lines, joint))
     return None if table is None else (beside, table)
+
+
+def _as_lines(joint: bytes, block: bytes) -> bytes:
+    """polars's reader of lists would turn 1.5 and true into 1."""
+    if b"\n" in block or b"\r" in block:  # No line break can be part of a JSON string.
+        block = block.translate(None, b"\r\n")
+    codes = np.frombuffer(block, np.uint8, offset=max(0, block.find(b"{"))).copy()
+    # `bytes.replace` takes four times as long, and holds the interpreter.
+    found = np.flatnonzero(codes[: 1 - len(joint)] == joint[0])
+    for step, code in enumerate(joint):
+        found = found[codes[found + step] == code]
+    codes[found + joint.index(b",")] = ord("\n")
+    return codes.tobytes()
 
 
 def _records(

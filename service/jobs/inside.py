@@ -29,8 +29,8 @@ from service.storage.store import Store
 
 # glibc keeps what a job has freed unless it is told not to.
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", int)
-# Giving back less than this would only slow the next job.
-_SPARE_BYTES = 1 << 27
+# Giving back less than this would only slow the next job, unless that is large too.
+_SPARE_BYTES, _LARGE_BYTES = 1 << 27, 1 << 29
 # Threads' stacks and a kernel's first compilation count against the cap too.
 _SLACK_BYTES = 1 << 28
 
@@ -54,8 +54,8 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     with suppress(EOFError, ConnectionError):
         channel.send(Outcome())
         while True:
-            _serve_one(channel, store, memory)
-            if itself.memory_info().rss > tidied + _SPARE_BYTES:
+            is_large = _serve_one(channel, store, memory) > _LARGE_BYTES
+            if is_large or itself.memory_info().rss > tidied + _SPARE_BYTES:
                 gc.collect()
                 _trim(0)
                 tidied = min(itself.memory_info().rss, tidied + _SPARE_BYTES // 4)
@@ -67,7 +67,8 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _serve_one(channel: Channel, store: Store, memory: int) -> None:
+def _serve_one(channel: Channel, store: Store, memory: int) -> int:
+    """Returns the memory that was set aside for it."""
     order, body = channel.receive()
     logs.request_id.set(order.request_id)
     _cap_growth(memory)
@@ -84,6 +85,7 @@ def _serve_one(channel: Channel, store: Store, memory: int) -> None:
     for file in (body, reply.file if reply else None):
         if file:
             file.close()
+    return int(order.memory)
 
 
 def _carry_out(

@@ -29,8 +29,9 @@ from service.storage.blocks import (
 from service.storage.catalog import Entry
 from service.storage.database import new_id
 from service.storage.files import Draft
+from service.storage.formats import table_file
 from service.storage.schema import datasets
-from service.storage.store import BLOCKS, SUMMARY, Store
+from service.storage.store import BLOCKS, ROWS, SUMMARY, Store
 
 
 def create_dataset(store: Store, upload: Upload) -> DatasetAnswer:
@@ -86,8 +87,9 @@ def _save(store: Store, table: Table, rfm: dict[str, Any] | None) -> DatasetAnsw
     if not table.n_rows:
         raise InvalidError("too_few_rows", "The table has no rows of data. Send at least 1 row.")
     with store.files.draft(new_id("d")) as draft:
-        with store.saving_rows(draft, table):
-            selection = survey(table, ColumnOptions())
+        table.compact()
+        draft.put_aside(ROWS, table_file(table))
+        selection = survey(table, ColumnOptions())
         summary = _summary(summarise_columns(selection, {}), selection.notices, table, rfm)
         return _finish(store, draft, summary, table.n_rows)
 

@@ -1,7 +1,5 @@
 """Fitting a model and storing it, with its rows."""
 
-from contextlib import nullcontext
-
 from core.blocks.fitting import fit_blocks, is_split
 from core.fitting import fit
 from core.lifecycle.inheritance import Previous
@@ -49,11 +47,13 @@ def _fit_whole(
 ) -> ModelAnswer:
     options, table, scope = scoped(store, decoded)
     with store.files.draft(new_id("m")) as draft:
-        with store.saving_rows(draft, table) if options.store_rows else nullcontext():
-            with stage("fitting", 0.1, 0.9):
-                model, assignment = fit(table, options, scope, previous)
-            if options.store_rows:
-                draft.put(ASSIGNMENTS, formats.dump_assignment(assignment))
+        if options.store_rows:
+            table.compact()
+            draft.put_aside(ROWS, formats.table_file(table))
+        with stage("fitting", 0.1, 0.9):
+            model, assignment = fit(table, options, scope, previous)
+        if options.store_rows:
+            draft.put_aside(ASSIGNMENTS, formats.assignment_file(assignment))
         with stage("saving", 0.9, 1):
             return finish_model(store, draft, model, options.alias)
 

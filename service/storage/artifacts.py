@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +19,11 @@ _SPARE_BYTES, _SPARE_SHARE = 1 << 26, 0.05
 class Artifacts(Protocol):
     def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
         """Returns once the content would outlast a power cut."""
+
+    def begin(self, folder: str, name: str, size: int) -> IO[bytes]:
+        """A file to write about `size` bytes to, which `finish` then stores as `put` would."""
+
+    def finish(self, folder: str, name: str, file: IO[bytes]) -> None: ...
 
     def get(self, folder: str, name: str) -> bytes:
         """Raises `FileNotFoundError`, as `chunks` does."""
@@ -39,15 +44,20 @@ class LocalArtifacts:
         self._root = root
 
     def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
+        with self.begin(folder, name, size) as file:
+            shutil.copyfileobj(content, file, CHUNK_BYTES)
+            self.finish(folder, name, file)
+
+    def begin(self, folder: str, name: str, size: int) -> IO[bytes]:
         disk = shutil.disk_usage(self._root)
         if disk.free - size < min(_SPARE_BYTES, _SPARE_SHARE * disk.total):
             raise DiskFullError
-        path = self._made(folder)
-        with (path / name).open("wb") as file:
-            shutil.copyfileobj(content, file, CHUNK_BYTES)
-            file.flush()
-            os.fsync(file.fileno())
-        _sync_folder(path)
+        return (self._made(folder) / name).open("w+b")
+
+    def finish(self, folder: str, name: str, file: IO[bytes]) -> None:
+        file.flush()
+        os.fsync(file.fileno())
+        _sync_folder(self._root / folder)
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         """Files never change, so a link is as good as a copy."""
@@ -96,9 +106,10 @@ def _sync_folder(path: Path) -> None:
 class BucketArtifacts:
     """The endpoint and the credentials come from the usual `AWS_*` variables."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, scratch: Callable[[], IO[bytes]]) -> None:
         from obstore.store import from_url
 
+        self._scratch = scratch
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
         self._bucket = from_url(
             url,
@@ -114,6 +125,14 @@ class BucketArtifacts:
     def put(self, folder: str, name: str, content: IO[bytes], size: int) -> None:
         with _reaching():
             self._bucket.put(f"{folder}/{name}", content, max_concurrency=4)
+
+    def begin(self, folder: str, name: str, size: int) -> IO[bytes]:
+        return self._scratch()
+
+    def finish(self, folder: str, name: str, file: IO[bytes]) -> None:
+        size = file.tell()
+        file.seek(0)
+        self.put(folder, name, file, size)
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         with _reaching():

@@ -11,7 +11,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from operator import call
 from typing import IO, Any
@@ -23,10 +24,12 @@ from core.kernels.pool import run_each
 from service.errors import DamagedError
 from service.storage.artifacts import CHUNK_BYTES, Artifacts
 from service.storage.database import Database, Entry
+from service.storage.formats import Writing
 from service.storage.schema import unlisted
 
 _WRITING_SECONDS = 12.0
 _DOOMED = 0.0
+_LARGE_BYTES = 1 << 25
 
 _log = logging.getLogger("covey")
 
@@ -39,13 +42,38 @@ class Draft:
         self.id = folder
         self.checksums: dict[str, str] = {}
         self.may_be_listed = False
+        self._aside, self._open = ThreadPoolExecutor(1, "covey-saving"), ExitStack()
+        self._coming: dict[str, Future[str]] = {}
 
     @property
     def entry(self) -> Entry:
+        """Once all its files are stored."""
+        self.checksums |= {name: saved.result() for name, saved in self._coming.items()}
         return {"id": self.id, "checksums": self.checksums}
 
     def put(self, name: str, content: bytes | IO[bytes]) -> None:
         self.checksums[name] = self._files.put(self.id, name, content)
+
+    def put_aside(self, name: str, writing: Writing) -> None:
+        """Store a file while the work goes on."""
+
+        def written() -> IO[bytes]:
+            file = self._open.enter_context(
+                self._files.artifacts.begin(self.id, name, writing.size)
+            )
+            writing.into(file)
+            return file
+
+        # Encoding takes as much memory again, which should not add to that of the work.
+        early = written() if writing.size > _LARGE_BYTES else None
+        self._coming[name] = self._aside.submit(
+            lambda: self._files.finish(self.id, name, early or written())
+        )
+
+    def close(self) -> None:
+        self._aside.shutdown(cancel_futures=True)
+        with suppress(OSError):  # What a file still buffers was never going to be listed.
+            self._open.close()
 
     @contextmanager
     def listing(self) -> Iterator[sa.Connection]:
@@ -71,6 +99,7 @@ class Files:
         try:
             yield draft
         finally:
+            draft.close()
             ended.set()
             # After a commit that failed only the catalog knows, so that is left to the sweep.
             if not draft.may_be_listed:
@@ -88,11 +117,14 @@ class Files:
         file = io.BytesIO(content) if isinstance(content, bytes) else content
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
-        steps: list[Callable[[], Any]] = [
-            partial(self.artifacts.put, folder, name, file, size),
-            partial(_checksum, content, size),
-        ]
-        return str(run_each(call, steps, size)[1])
+        return _checksum_during(
+            partial(self.artifacts.put, folder, name, file, size), content, size
+        )
+
+    def finish(self, folder: str, name: str, file: IO[bytes]) -> str:
+        """`put`, for a file that the artifacts began."""
+        size = file.seek(0, os.SEEK_END)
+        return _checksum_during(partial(self.artifacts.finish, folder, name, file), file, size)
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         try:
@@ -157,6 +189,11 @@ def _is_alive(folder: str) -> sa.ColumnElement[bool]:
 
 def _expiry() -> float:
     return time.time() + _WRITING_SECONDS
+
+
+def _checksum_during(store: Callable[[], None], content: bytes | IO[bytes], size: int) -> str:
+    steps: list[Callable[[], Any]] = [store, partial(_checksum, content, size)]
+    return str(run_each(call, steps, size)[1])
 
 
 def _checksum(content: bytes | IO[bytes], size: int) -> str:

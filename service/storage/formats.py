@@ -6,7 +6,7 @@ import pickletools
 import re
 import struct
 import zipfile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -110,24 +110,37 @@ def _array(content: bytes, most: int) -> Array:
     return values.reshape(shape, order="F" if header["order"] == b"True" else "C")
 
 
-def _write_parquet(frame: pl.DataFrame, about: Any, file: IO[bytes]) -> None:
-    floats = sum(cells.estimated_size() for cells in frame if cells.dtype.is_float())
-    frame.write_parquet(
-        file,
-        # Measured numbers hardly shrink, and trying takes three times as long.
-        compression="uncompressed" if 2 * floats > frame.estimated_size() else "lz4",
-        row_group_size=_GROUP_ROWS,
-        statistics=False,
-        metadata={"covey": orjson.dumps(about).decode()},
-    )
+class Writing(NamedTuple):
+    """A Parquet file that is yet to be written, from parts that no longer change."""
+
+    frame: pl.DataFrame
+    about: bytes
+
+    @property
+    def size(self) -> int:
+        return int(self.frame.estimated_size())
+
+    def into(self, file: IO[bytes]) -> None:
+        floats = sum(cells.estimated_size() for cells in self.frame if cells.dtype.is_float())
+        self.frame.write_parquet(
+            file,
+            # Measured numbers hardly shrink, and trying takes three times as long.
+            compression="uncompressed" if 2 * floats > self.size else "lz4",
+            row_group_size=_GROUP_ROWS,
+            statistics=False,
+            metadata={"covey": self.about.decode()},
+        )
+
+    def as_bytes(self) -> bytes:
+        self.into(file := io.BytesIO())
+        return file.getvalue()
 
 
 def dump_table(table: Table) -> bytes:
-    write_table(table, file := io.BytesIO())
-    return file.getvalue()
+    return table_file(table).as_bytes()
 
 
-def write_table(table: Table, file: IO[bytes]) -> None:
+def table_file(table: Table) -> Writing:
     """The cells as they were read, before any column was given a type."""
     about = {
         "format": FORMAT,
@@ -141,7 +154,7 @@ def write_table(table: Table, file: IO[bytes]) -> None:
         about["places"] = table.places.tolist()
     # polars reads some names as patterns, so the file's own names are positions.
     columns = {str(at): table.series(name) for at, name in enumerate(table.columns)}
-    _write_parquet(pl.DataFrame(columns), about, file)
+    return Writing(pl.DataFrame(columns), orjson.dumps(about))
 
 
 def load_table(content: bytes) -> Table:
@@ -159,13 +172,16 @@ def load_table(content: bytes) -> Table:
 
 
 def dump_assignment(assignment: Assignment) -> bytes:
+    return assignment_file(assignment).as_bytes()
+
+
+def assignment_file(assignment: Assignment) -> Writing:
     parts = {
         name: as_series(part) if isinstance(part, list) else part
         for name, part in assignment._asdict().items()
         if part is not None
     }
-    _write_parquet(pl.DataFrame(parts), {"format": FORMAT}, file := io.BytesIO())
-    return file.getvalue()
+    return Writing(pl.DataFrame(parts), orjson.dumps({"format": FORMAT}))
 
 
 def load_assignment(content: bytes) -> Assignment:

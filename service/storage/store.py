@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, Any
@@ -12,7 +11,6 @@ import sqlalchemy as sa
 from core.blocks.sampling import MOST_SAMPLED_ROWS
 from core.budget import reserve_for_table
 from core.errors import listed, quoted
-from core.tables.table import Table
 from service.errors import ConflictError, DamagedError, NotFoundError
 from service.settings import Settings
 from service.storage.aliases import point
@@ -20,7 +18,6 @@ from service.storage.artifacts import BucketArtifacts, LocalArtifacts
 from service.storage.catalog import Catalog, aliases_of, find
 from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
-from service.storage.formats import write_table
 from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
 from service.storage.loaded import LoadedModels, outlast_leases
 from service.storage.loaded import StoredModel as StoredModel
@@ -39,7 +36,9 @@ class Store:
         self._settings, self.folder, url = settings, settings.data_dir, settings.store_url
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.database = Database(self.folder, settings.database_url)
-        artifacts = BucketArtifacts(url) if url else LocalArtifacts(self.folder / "artifacts")
+        artifacts = (
+            BucketArtifacts(url, self.scratch) if url else LocalArtifacts(self.folder / "artifacts")
+        )
         self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
         self.jobs = Jobs(self.database, self.files)
         self._loaded = LoadedModels(settings.model_cache_bytes)
@@ -77,23 +76,13 @@ class Store:
         """A private file with no name, so that not even a crash leaves it behind."""
         return tempfile.TemporaryFile(dir=self.folder)
 
-    @contextmanager
-    def saving_rows(self, draft: Draft, table: Table) -> Iterator[None]:
-        """They go to the disk or the bucket while the work inside goes on."""
-        table.compact()
-        with self.scratch() as file, ThreadPoolExecutor(1, "covey-saving") as aside:
-            write_table(table, file)
-            saved = aside.submit(draft.put, ROWS, file)
-            yield
-            saved.result()
-
     def list_draft(self, table: sa.Table, draft: Draft, facts: Entry, alias: str | None) -> Entry:
         if self.attempt and (made := self.catalog.get(jobs, self.attempt.job_id)["made"]):
             self.seen = {made}
             return self.catalog.get(table, made) | {"is_earlier": True}
+        entry = {**draft.entry, **facts, "created_at": now()}
         if self.attempt is None:
             self.before_listing()
-        entry = {"created_at": now(), **facts, **draft.entry}
         with draft.listing() as connection:
             if self.attempt:
                 first = self.attempt.holds & jobs.c.made.is_(None)

@@ -48,6 +48,8 @@ def test_even_records_are_read_in_bulk(spelling):
             for odd in (1.50, True, "a}, {b", "}]", 'a"b', {"a": 1}, ["a"])
         ),
         *(RECORDS[0] | {"id": odd} for odd in (1.5, "7", 2**70, float("nan"), False)),
+        RECORDS[0] | {"^spend.*$": True},
+        RECORDS[0] | {"on": 2},
     ],
     ids=str,
 )

@@ -350,3 +350,9 @@ def test_copies_of_a_record_are_no_cluster():
     random = np.random.default_rng(0)
     records = np.tile([[0, 0], [12, 0], [6, 10]], (10, 1)) + random.normal(size=(30, 2))
     assert fitted(np.repeat(records, 20, axis=0)).model.summary.k == 3
+
+
+def test_the_gaps_between_days_are_no_groups():
+    spend = np.random.default_rng(0).normal(np.repeat([20, 110], 150), 2)
+    data = {"spend": spend.tolist(), "seen": [f"2024-02-{10 + row % 9}" for row in range(300)]}
+    assert fitted(data, features=["spend", "seen"]).model.summary.k == 2

@@ -6,6 +6,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from core.algorithms.centres import fitting as engine
 from core.errors import InvalidError
+from core.preprocessing import deferred
+from service.storage.formats import dump_assignment, dump_model
+from tests.core.populations import refitted, sample
 from tests.support import fitted, groups, warning_codes
 
 
@@ -133,3 +136,34 @@ def test_cosine_groups_by_direction_and_measures_one_minus_cosine():
     unit = points[:100] / np.linalg.norm(points[:100], axis=1, keepdims=True)
     centre = unit.sum(axis=0) / np.linalg.norm(unit.sum(axis=0))
     np.testing.assert_allclose(assignment.distances[:100], 1 - unit @ centre, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"k": 3, "metric": "cosine"},
+        {"k": 3, "preprocessing": {"impute": "drop"}, "weight_column": "weight"},
+        {"k": 3, "params": {"size_max": 4000}},
+        {"k": 4, "params": {"n_init": 2, "init": "random"}},
+    ],
+    ids=str,
+)
+def test_points_on_demand_give_the_same_model_as_held_ones(options, monkeypatch):
+    data, truth = sample([5000, 3000, 1500], 0, 9.0)
+    data |= {"plan": [["a", "b", None][group] for group in truth], "weight": (truth + 1).tolist()}
+    data["spend"][5] = 1e9
+
+    def stored():
+        model, assignment = fitted(data, **options)
+        again = refitted(model, data, k=3).model
+        return dump_model(model), dump_assignment(assignment), dump_model(again)
+
+    held, reads = stored(), []
+    monkeypatch.setattr(deferred, "FEWEST_NUMBERS", 0)
+    take = deferred.DeferredPoints.take
+    monkeypatch.setattr(
+        deferred.DeferredPoints, "take", lambda *a, **k: reads.append(1) or take(*a, **k)
+    )
+    assert stored() == held
+    assert reads

@@ -3,17 +3,16 @@ import io
 import json
 import re
 import stat
-import subprocess
-import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from service import serving
+from service.settings import Settings
 from tests.service.jobs import once
 from tests.support import ROOT, SHOPPERS, eventually, npy, running_server, workbook
 
@@ -75,12 +74,10 @@ def test_a_predict_key_reaches_no_stored_rows_and_no_job_of_another(guarded):
     assert error["status"] == 403
 
 
-def test_without_keys_it_binds_only_to_loopback(tmp_path):
-    # The address is reserved for documentation, so nothing could listen there in any case.
-    command = [Path(sys.executable).with_name("covey"), "serve", "--host", "192.0.2.1"]
-    done = subprocess.run([*command, "--data-dir", tmp_path], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "--allow-unauthenticated" in done.stderr
+def test_without_keys_it_binds_only_to_loopback(tmp_path, monkeypatch):
+    monkeypatch.setattr(serving, "_prepare_folder", lambda _: pytest.fail("It went on to start."))
+    with pytest.raises(SystemExit, match="--allow-unauthenticated"):
+        serving.serve(Settings(host="0.0.0.0", data_dir=tmp_path))
 
 
 @pytest.mark.parametrize(

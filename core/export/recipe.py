@@ -10,10 +10,11 @@ from core.assigners.centres import NearestCentre, SplitTree
 from core.errors import InvalidError, quoted
 from core.kernels.encoding import UNSEEN, Step
 from core.model import Model
+from core.preprocessing.plan import Plan
 from core.preprocessing.sources import CategorySource, NumberSource
 from core.tables import missing, numbers
 from core.tables.levels import BLANK
-from core.tables.table import ReadOptions, as_series
+from core.tables.table import Decimal, ReadOptions, as_series
 
 _MOST_DIMENSIONS = 1500
 _MOST_NUMBERS = 200_000
@@ -26,7 +27,9 @@ class Number(NamedTuple):
     markers: list[float]
     """The values that count as missing."""
     blanks: list[str]
-    """Likewise for text, stripped and in lower case."""
+    """The texts that the fit could not read, and took as missing."""
+    decimal: Decimal | None
+    unit: str | None
 
 
 class Category(NamedTuple):
@@ -48,6 +51,8 @@ class Recipe(NamedTuple):
     model: Model
     columns: list[Number | Category]
     assigner: NearestCentre | SplitTree
+    stated: set[str]
+    """What the fit was told is a missing cell, stripped and in lower case."""
 
     @classmethod
     def of(cls, model: Model) -> "Recipe":
@@ -56,7 +61,8 @@ class Recipe(NamedTuple):
             detail = f"SQL and ONNX are for centre models on numbers and categories, and {reason}."
             raise InvalidError("not_exportable", f"{detail} {remedy}")
         assert isinstance(model.assigner, NearestCentre | SplitTree)
-        return cls(model, _columns(model), model.assigner)
+        stated = missing.stated(ReadOptions(missing=model.missing))
+        return cls(model, _columns(model.plan, stated), model.assigner, stated)
 
     @property
     def fills_gaps(self) -> bool:
@@ -88,8 +94,7 @@ def _obstacle(model: Model) -> str | None:
     return next((reason for applies, reason in cases if applies), None)
 
 
-def _columns(model: Model) -> list[Number | Category]:
-    plan, stated = model.plan, missing.stated(ReadOptions(missing=model.missing))
+def _columns(plan: Plan, stated: set[str]) -> list[Number | Category]:
     written = numbers.read_written(as_series([*sorted(stated), ""]), ".").drop_nulls()
     markers = list(filter(isfinite, written.to_list()))
     columns: list[Number | Category] = []
@@ -97,9 +102,12 @@ def _columns(model: Model) -> list[Number | Category]:
     for source, row, start in zip(plan.sources, plan.steps.tolist(), starts, strict=False):
         step = Step(*row)
         if isinstance(source, NumberSource):
-            words = missing.AMONG_VALUES | stated | {b.strip().lower() for b in source.blanks}
             codes = [source.missing_code] if source.missing_code else []
-            columns.append(Number(source.name, step, markers + codes, sorted(words)))
+            columns.append(
+                Number(
+                    source.name, step, markers + codes, source.blanks, source.decimal, source.unit
+                )
+            )
             continue
         assert isinstance(source, CategorySource)
         slots = dict(source.slot_of)

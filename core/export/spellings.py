@@ -14,6 +14,7 @@ from functools import cache
 from core.tables.names import category_key
 from core.tables.table import as_text
 
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _LAST_FOLDED = 0x2FA1D
 
 
@@ -105,12 +106,8 @@ def pattern(texts: list[str]) -> str:
 
 
 def blank_pattern(blanks: list[str]) -> str:
-    space = f"[{_escaped(spaces())}]*"
+    space = f"[{_escaped(SPACES)}]*"
     return f"(?i){space}(?:{'|'.join(map(_escaped, blanks))}){space}"
-
-
-def spaces() -> str:
-    return "".join(filter(str.isspace, _all_folds()[""]))
 
 
 def _escaped(letters: str) -> str:

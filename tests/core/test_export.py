@@ -1,13 +1,18 @@
 import os
 import sqlite3
+import unicodedata
 from contextlib import closing
+from itertools import product
+from string import ascii_uppercase
 
 import numpy as np
 import onnx
+import polars as pl
 import psycopg
 import pytest
 
 from core.algorithms.registry import ALGORITHMS
+from core.assigners.centres import NearestCentre
 from core.errors import InvalidError
 from core.export.graph import to_onnx
 from core.export.recipe import Recipe
@@ -16,6 +21,7 @@ from core.fitting import fit
 from core.model import Scope
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
+from core.tables.numbers import read_written
 from tests.core.populations import refitted, sample
 from tests.support import fitted, table
 
@@ -90,15 +96,18 @@ def by_onnx(recipe, data):
     return labels.tolist(), [name or None for name in names]
 
 
+def connections(postgres):
+    with closing(sqlite3.connect(":memory:")) as embedded, psycopg.connect(postgres.url) as served:
+        yield from (embedded, served)
+
+
 @pytest.fixture
 def agrees(postgres):
     def check(model, data):
         labels = model.predict(table(data), Findings(skip_errors=True)).labels.tolist()
         expected, recipe = (labels, [model.names[label] for label in labels]), Recipe.of(model)
         assert by_onnx(recipe, data) == expected
-        with closing(sqlite3.connect(":memory:")) as connection:
-            assert by_sql(connection, recipe, data) == expected
-        with psycopg.connect(postgres.url) as connection:
+        for connection in connections(postgres):
             assert by_sql(connection, recipe, data) == expected
         return labels
 
@@ -149,11 +158,54 @@ def test_ids_with_gaps_one_cluster_and_many_columns(agrees, algorithm):
     assert len(set(agrees(fitted(data, algorithm=algorithm, k=3).model, data))) == 3
 
 
-def test_sqlite_reads_numbers_from_text_and_sets_other_text_apart():
-    model = fitted({"spend": [1.5, 2, 3, 100, 101, 102, 103]}, k=2).model
-    with closing(sqlite3.connect(":memory:")) as connection:
-        found, _ = by_sql(connection, Recipe.of(model), {"spend": ["2", " 1e2", "", "NA", "lots"]})
-    assert found == [1, 0, 0, 0, -1]
+AS_IT_IS = {"column_types": {"x": "number"}, "preprocessing": "none"}
+WRITTEN = [
+    *("2", " 1e2", "$1,200", "1.200", "1.200,50", "1,200.50", "1\xa0200,5", "1'200", "1,20,000"),
+    *("(45)", "45-", "\u221245", "-$45", "45 CR", "45 DR", "45 IDR", "Rs. 45", "Fr. 45.-", "$ -"),
+    *("45%", "1.2k", "$2m", "2m", "2 KRW", "1.2B", "2bn", '="45"', "'45", "￥１２", ",5", "5."),
+    *("1.200 €", "12 kg", "12kgs", "12 lb", "45 Dr", "45 Cr", "1:30", "1:02:03.5", "1:3"),
+    *("", "NA", "-", "Нет данных", "нет данных", "lots", "2024-01-05", "1.2.3", "1,23,4", "e"),
+    *("1e999", "1e-999", "9" * 400, "12 XYZ"),
+]
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.50", "{},50", "{} kg", "{} Dr", "0:{}:00"])
+def test_sql_reads_written_numbers_as_predict_does(postgres, form):
+    model = fitted({"x": [*map(form.format, range(60)), "Нет данных"]}, k=1, **AS_IT_IS).model
+    alone = [model.encode(table({"x": [cell]}), Findings(skip_errors=True)) for cell in WRITTEN]
+    assert 20 < sum(one.kept[0] for one in alone) < len(WRITTEN) - 10
+    # A centre at each cell's value, and one close by on each side, so that any misreading shows.
+    values = np.unique([one.points[0, 0] for one in alone if one.kept[0]])
+    centres = np.concatenate([values, values - 1e-3, values + 1e-3])[:, None]
+    recipe = Recipe.of(with_centres(model, centres))
+    expected = [int(values.searchsorted(one.points[0, 0])) if one.kept[0] else -1 for one in alone]
+    for connection in connections(postgres):
+        labels, _ = by_sql(connection, recipe, {"x": WRITTEN})
+        assert dict(zip(WRITTEN, labels, strict=True)) == dict(zip(WRITTEN, expected, strict=True))
+
+
+def with_centres(model, centres):
+    ids = np.arange(len(centres), dtype=np.int32)
+    labeller = model.labeller.model_copy(update={"ids": ids})
+    return model.model_copy(
+        update={"assigner": NearestCentre(centres=centres), "labeller": labeller}
+    )
+
+
+def test_sql_knows_every_currency_that_predict_knows(postgres):
+    capitals = ["".join(c) for size in range(4) for c in product(ascii_uppercase, repeat=size)]
+    signs = [c for c in map(chr, range(0x2100)) if unicodedata.category(c) == "Sc"]
+    marks = [*capitals, *(c + sign for c in capitals if len(c) < 3 for sign in signs)]
+    cells = pl.Series([f"{mark} 100" for mark in marks])
+    cells = cells.filter(read_written(cells, ".").is_not_null()).to_list()
+    recipe = Recipe.of(fitted({"x": [1.5, 2, 3, 4, 100, 101, 102]}, k=2).model)
+    for connection in connections(postgres):
+        assert set(by_sql(connection, recipe, {"x": cells})[0]) == {1}
+
+
+def test_a_stored_number_is_no_thousand_to_a_model_of_decimal_commas(agrees):
+    model = fitted({"x": ["1,5", "2,25", "-3", "4", "1.100,5", "1.200"]}, k=2).model
+    assert agrees(model, {"x": [1.125, -1.125, 1125.0]}) == [0, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -50,10 +50,12 @@ def reading(recipe: Recipe) -> tuple[str, list[str]]:
         [sql.text(name), sql.text_of(column.name), _mark(column), sql.text(column.unit or "")]
         for name, column in columns.items()
     )
+    is_plain = f"{_is_plain('column2')} AND NOT (column3 = ',' AND column2 LIKE '%.___')"
+    # PostgreSQL expects few rows to meet an equality. For many, it would first compile for seconds.
     first = f"""SELECT column1 AS name, column2 AS cell, column3 AS mark, column4 AS unit,
   {sql.stripped("column2")} AS inside
 FROM ({rows}) AS cells
-WHERE NOT ({_is_plain("column2")}) OR (column3 = ',' AND column2 LIKE '%.___')"""
+WHERE CASE WHEN NOT ({is_plain}) THEN 1 END = 1"""
     layers = [*_without_units(), *_tidied(), *_parts(), *_sizes(), {"value": _value(blanks)}]
     gathered = {
         name: f"COALESCE(max(CASE name WHEN {sql.text(name)} THEN value END),"

@@ -5,6 +5,7 @@ import numpy as np
 from core.arrays import NOISE
 from core.charts.style import (
     ACCENT,
+    DASHES,
     INK,
     MUTED,
     Spec,
@@ -17,7 +18,7 @@ from core.charts.style import (
     tooltip,
     unavailable,
 )
-from core.evaluation.partition import Partition, among
+from core.evaluation.partition import Partition
 from core.evaluation.silhouette import row_scores
 from core.segments.wording import cut, percent
 
@@ -91,9 +92,7 @@ def silhouette(subject: Subject) -> Spec:
     members = sample.places < rows.groups.k
     picked, weights = sample.rows[members], sample.weights[members]
     places, own = np.unique(sample.places[members], return_inverse=True)
-    points = (
-        among(rows.points(), picked, metric) if metric == "precomputed" else rows.points(picked)
-    )
+    points = subject.points(picked)
     scores = row_scores(Partition(points, own.astype(np.int32), metric), np.arange(len(own)))
     mean, drawn = float(np.average(scores, weights=weights)), {g.id for g in subject.largest}
     outlines, titles, top = [], [], 0.0
@@ -111,7 +110,6 @@ def silhouette(subject: Subject) -> Spec:
     y = quantity("y", axis=None, scale={"domain": [top, 0], "nice": False})
     x = quantity("score", "Silhouette", scale={"domain": [min(-0.1, float(scores.min())), 1]})
     area = {"type": "area", "orient": "horizontal"}
-    dashes = {"type": "rule", "color": INK, "strokeDash": [4, 4]}
     name = {"type": "text", "align": "right", "x": -10, "fontSize": 12}
     basis = f" From {len(picked):,} rows." if (weights > 1).any() else ""
     return chart(
@@ -128,7 +126,7 @@ def silhouette(subject: Subject) -> Spec:
                 color=subject.colour(subject.is_narrow, subject.model.summary.clusters),
                 tooltip=tooltip("name"),
             ),
-            layer([{"score": mean}], dashes, x=x),
+            layer([{"score": mean}], DASHES | {"color": INK}, x=x),
             layer(titles, name, y=y, text={"field": "text"}),
         ],
     )

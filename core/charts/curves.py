@@ -4,9 +4,8 @@ import numpy as np
 
 from core.algorithms.dbscan import usual_min_samples
 from core.algorithms.registry import ALGORITHMS
-from core.charts.style import ACCENT, MUTED, Spec, Subject, chart, layer, quantity, tooltip
+from core.charts.style import ACCENT, DASHES, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import in_own_units
-from core.evaluation.partition import among
 from core.evaluation.select_k import SelectKOptions, select_k
 from core.neighbours import index_of
 from core.options import SpaceOptions
@@ -24,7 +23,6 @@ _SCORES = {
     "bic": "BIC: lower is better",
 }
 _LINE = {"type": "line", "color": ACCENT, "strokeWidth": 2}
-_DASHES = {"type": "rule", "color": MUTED, "strokeDash": [4, 4]}
 
 
 def elbow(subject: Subject) -> Spec:
@@ -91,7 +89,7 @@ def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -
     y = quantity("score", title, scale={"zero": name == "inertia"}, axis={"tickCount": 4})
     line = _LINE | {"point": {"color": ACCENT, "size": 45}}
     return [
-        layer([{"k": subject.model.summary.k}], _DASHES | {"clip": True}, x=x),
+        layer([{"k": subject.model.summary.k}], DASHES | {"clip": True}, x=x),
         layer(data, line, x=x, y=y, tooltip=tooltip("k", "score")),
     ]
 
@@ -103,9 +101,7 @@ def k_distance(subject: Subject) -> Spec:
     # Without an eps to mark, the curve's shape is all that counts, and a sample shows that.
     if (eps := params.get("eps")) is None and len(chosen) > _CURVE_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _CURVE_ROWS, replace=False))
-    points = (
-        among(rows.points(), chosen, metric) if metric == "precomputed" else rows.points(chosen)
-    )
+    points = subject.points(chosen)
     count = min(len(points), max(2, params.get("min_samples") or usual_min_samples(points, metric)))
     reach = index_of(points, metric).kth_nearest(count, max(1, len(points) // _CURVE_ROWS))
     shares = np.linspace(0, 1, min(len(reach), _CURVE_POINTS))
@@ -115,14 +111,15 @@ def k_distance(subject: Subject) -> Spec:
     ]
     # The last few rows would flatten the bend.
     top = min(float(curve[-1]), 3 * float(np.quantile(curve, 0.97))) or float(curve[-1]) or 1.0
-    unit = " (km)" if metric == "haversine" else ""
-    y = quantity("distance", f"Distance{unit}", scale={"domain": [0, max(top, 1.1 * (eps or 0))]})
+    y = quantity(
+        "distance", f"Distance{subject.unit}", scale={"domain": [0, max(top, 1.1 * (eps or 0))]}
+    )
     x = quantity("share", "Rows, from the most crowded", axis={"format": ".0%"})
     layers = [layer(data, _LINE | {"clip": True}, x=x, y=y)]
     about = f"The distance within which each row finds {count} rows, itself among them."
     if eps is not None:
         note = {"type": "text", "align": "left", "x": 6, "dy": -8, "text": f"eps = {number(eps)}"}
-        layers += [layer([{"distance": eps}], mark, y=y) for mark in (_DASHES, note)]
+        layers += [layer([{"distance": eps}], mark, y=y) for mark in (DASHES, note)]
     if len(points) < placed.sum():
         about += f" In a sample of {len(points):,}."
     return chart("k-distance", about, layer=layers, width=subject.width, height=subject.width // 2)

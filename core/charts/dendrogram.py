@@ -5,10 +5,9 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
 from core.arrays import NOISE
-from core.charts.style import MUTED, Spec, Subject, chart, layer, quantity, tooltip
+from core.charts.style import DASHES, INK, MUTED, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import FORMS, in_own_units
 from core.kernels.forms import CITY
-from core.segments.wording import cut
 
 _SAMPLE_ROWS, _LEAF_ROW, _NAME_WIDTH = 20_000, 24, 10
 
@@ -45,7 +44,7 @@ def _of_rows(subject: Subject, tree: Spec) -> Spec:
     about = f"The last {len(merges):,} merges."
     if 1 < k <= len(merges):
         level = [{"height": (merges[-k][2] + merges[1 - k][2]) / 2}]
-        layers.append(layer(level, {"type": "rule", "strokeDash": [4, 4]}, y=y))
+        layers.append(layer(level, DASHES | {"color": INK}, y=y))
         about += f" The dashes cut the tree into {k} clusters."
     return chart("Dendrogram", about, layer=layers, width=subject.width, height=subject.width // 2)
 
@@ -55,7 +54,7 @@ def _row_names(subject: Subject, leaves: int) -> list[str]:
     rows = subject.stored_rows if subject.names_rows else None
     if rows is None or not leaves == rows.table.n_rows <= subject.width / _NAME_WIDTH:
         return []
-    return [cut(name, 20) for name in rows.ids(np.arange(leaves)) or range(1, leaves + 1)]
+    return subject.row_names(np.arange(leaves), 20)
 
 
 def _of_clusters(subject: Subject) -> Spec:
@@ -74,8 +73,7 @@ def _of_clusters(subject: Subject) -> Spec:
         subject.tag(at) | {"along": along, "height": 0}
         for at, along in zip(ids, leaves, strict=True)
     ]
-    unit = " (km)" if metric == "haversine" else ""
-    x = quantity("height", f"Distance between clusters{unit}")
+    x = quantity("height", f"Distance between clusters{subject.unit}")
     y = quantity("along", axis=None, scale={"domain": [len(ids) - 0.5, -0.5], "nice": False})
     rule = {"type": "rule", "color": MUTED, "strokeWidth": 1.5, "strokeCap": "round"}
     name = {"type": "text", "align": "right", "dx": -12, "fontSize": 12}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from core.charts.style import (
+    DASHES,
     INK,
     MUTED,
     Spec,
@@ -22,6 +23,7 @@ from core.segments.wording import cut, percent, shown
 
 _USUAL_PANELS, _MOST_PANELS, _MOST_LEVELS = 6, 24, 5
 _ROW = 20
+_FIVE_NUMBERS = ("min", "q1", "median", "q3", "max")
 
 
 def distribution(subject: Subject) -> Spec:
@@ -63,41 +65,36 @@ def _boxes(
     data = []
     for group in groups:
         if (stats := group.columns[column.name]).count:
-            box = stats.model_dump(include={"min", "q1", "median", "q3", "max"})
+            box = {name: _in_utc(getattr(stats, name)) for name in _FIVE_NUMBERS}
             data.append(subject.tag(group.id) | box | _whiskers(box))
 
     is_modest = isinstance(most := column.overall.max, float) and 1000 < most < 10_000
 
     def along(field: str) -> Spec:
         if column.type == "date":
-            axis = {
-                "tickCount": 4,
-            }
-            return {
-                "field": field,
-                "type": "temporal",
-                "scale": {"type": "utc"},
-                "title": None,
-                "axis": axis,
-            }
+            return quantity(field, type="temporal", scale={"type": "utc"}, axis={"tickCount": 4})
         return quantity(
             field,
             scale={"zero": False, "nice": False, "padding": 10},
             axis={"tickCount": 5} | ({"format": "~r"} if is_modest else {}),
         )
 
-    tips, y = tooltip("name", "min", "q1", "median", "q3", "max"), shared["y"]
+    tips, y = tooltip("name", *_FIVE_NUMBERS), shared["y"]
     bar = {"type": "bar", "height": 13, "cornerRadius": 2}
-    dashes = {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}
     tick = {"type": "tick", "color": INK, "thickness": 2, "size": 13, "opacity": 1}
     layers = [
-        layer([{"median": column.overall.median}], dashes, x=along("median")),
+        layer([{"median": _in_utc(column.overall.median)}], DASHES, x=along("median")),
         layer(None, {"type": "circle", "size": 150, "opacity": 1}, x=along("median"), **shared),
         layer(None, {"type": "rule"}, x=along("low"), x2={"field": "high"}, **shared),
         layer(None, bar, x=along("q1"), x2={"field": "q3"}, tooltip=tips, **shared),
         layer(None, tick, x=along("median"), y=y),
     ]
     return {"data": {"values": data}, "layer": layers}
+
+
+def _in_utc(value: float | str | None) -> float | str | None:
+    """Vega takes a time with no zone for the viewer's own."""
+    return f"{value}Z" if isinstance(value, str) and "T" in value else value
 
 
 def _whiskers(box: dict[str, Any]) -> Spec:

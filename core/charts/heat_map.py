@@ -1,6 +1,7 @@
 """Each cluster's means and shares, shaded by how far they lie from the whole table's."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def _lines(column: ColumnProfile, stats: list[Stats]) -> Iterator[Line]:
         yield (
             name,
             [
-                None if own.mean is None else (_brief(own.mean), gap or 0.0)
+                None if own.mean is None else (_brief(own.mean, column.overall), gap or 0.0)
                 for own, gap in zip(stats, gaps, strict=True)
             ],
         )
@@ -125,9 +126,11 @@ def _share(share: float, usual: float) -> Cell:
     return percent(share), (share - usual) / max(usual * (1 - usual), 0.04) ** 0.5
 
 
-def _brief(mean: float | str) -> str:
+def _brief(mean: float | str, overall: Stats) -> str:
     if isinstance(mean, str):
-        return mean[:10]
+        first, last = (datetime.fromisoformat(str(end)) for end in (overall.min, overall.max))
+        short = "%H:%M:%S" if first.date() == last.date() else "%m-%d %H:%M"
+        return format(datetime.fromisoformat(mean), short) if (last - first).days < 7 else mean[:10]
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if size <= abs(mean) < 1000 * size:
             return f"{mean / size:.3g}{suffix}"

@@ -158,7 +158,7 @@ def _axis(field: str, title: str) -> Spec:
 def _dots(
     subject: Subject, rows: Array, points: Floats, centres: dict[int, list[float]], x: Spec, y: Spec
 ) -> list[Spec]:
-    labels, ids = subject.rows.assignment.labels[rows], subject.rows.ids(rows)
+    labels, names = subject.rows.assignment.labels[rows], subject.row_names(rows)
     sizes = subject.rows.groups.sizes[subject.rows.groups.places[rows]]
     # Small clusters go on top, and noise below. The others mingle, so that none hides the rest.
     depth = np.where(labels == NOISE, -1, sizes < 0.02 * subject.rows.table.n_rows)
@@ -168,7 +168,7 @@ def _dots(
         {
             "x": round(float(points[at, 0]), digits[0]),
             "y": round(float(points[at, 1]), digits[1]),
-            "row": cut(ids[at]) if ids else int(rows[at]) + 1,
+            "row": names[at],
             **subject.tag(int(labels[at])),
         }
         for at in order.tolist()

@@ -44,7 +44,7 @@ def write_report(
         model_id=model_id,
         day=created_at[:10],
         include_rows=include_rows,
-        unusual=_unusual(rows) if rows and include_rows else [],
+        unusual=_unusual(subject) if rows and include_rows else [],
         silhouette=silhouette,
         verdict=next(word for bar, word in _VERDICTS if (silhouette or 0) > bar),
         is_cut=len(subject.groups) > MOST_GROUPS,
@@ -72,9 +72,9 @@ def _pictures(subject: Subject) -> dict[Kind, str]:
     return pictures
 
 
-def _unusual(rows: FittedRows) -> list[dict[str, Any]]:
-    top, scores, reasons = most_unusual(rows, _UNUSUAL_ROWS)
-    names = rows.ids(top) or [f"Row {row + 1:,}" for row in top.tolist()]
+def _unusual(subject: Subject) -> list[dict[str, Any]]:
+    top, scores, reasons = most_unusual(subject.rows, _UNUSUAL_ROWS)
+    names = subject.row_names(top)
     return [
         {"name": name, "score": score, "text": reason["text"] if reason else ""}
         for name, score, reason in zip(names, scores.tolist(), reasons, strict=True)

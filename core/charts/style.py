@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from core.arrays import NOISE
+from core.arrays import NOISE, Array, Floats
 from core.errors import InvalidError
+from core.evaluation.partition import among
 from core.model import Model
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
@@ -25,6 +26,7 @@ Spec = dict[str, Any]
 
 INK, MUTED, FAINT, ACCENT = "#1c2430", "#5d6877", "#e8ebef", "#3d4f6b"
 FONT = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
+DASHES = {"type": "rule", "color": MUTED, "strokeDash": [4, 4]}
 MOST_GROUPS = 40
 """How many clusters get a bar or a column of their own."""
 _LEGEND_CLUSTERS, _LETTER_WIDTH, _NARROW = 20, 5.2, 480
@@ -105,6 +107,24 @@ class Subject:
             group.id: group.name if group.id == NOISE else f"{group.id} · {cut(group.name, 64)}"
             for group in self.groups
         }
+
+    def points(self, chosen: Array) -> Floats:
+        """Those rows in the clustered space, or their distances to each other."""
+        if (metric := self.model.labeller.metric) == "precomputed":
+            return among(self.rows.points(), chosen, metric)
+        return self.rows.points(chosen)
+
+    @property
+    def unit(self) -> str:
+        return " (km)" if self.model.labeller.metric == "haversine" else ""
+
+    def row_names(self, chosen: Array, most: int = 40) -> list[str]:
+        """Their ids, or else their numbers in the whole table, of which these may be a sample."""
+        ids = self.rows.ids(chosen) or [None] * len(chosen)
+        return [
+            f"Row {index + 1}" if own is None else cut(own, most)
+            for own, index in zip(ids, self.rows.indices(chosen).tolist(), strict=True)
+        ]
 
     def tag(self, cluster: int) -> Spec:
         """The fields by which a datum names its cluster."""

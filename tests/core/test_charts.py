@@ -135,3 +135,24 @@ def test_a_narrow_chart_stays_narrow_whatever_its_names():
     for kind in ("scatter", "sizes", "silhouette", "dendrogram"):
         assert float(ElementTree.fromstring(as_svg(kinds.draw(narrow, kind))).get("width")) < 420
     assert Image.open(io.BytesIO(as_png(kinds.draw(narrow, "sizes")))).width > 600
+
+
+def test_a_row_with_no_id_has_its_number_in_the_whole_table():
+    data = {"customer_id": [None, *"abcdefghi"], "x": [*range(9), 500.5]}
+    for options, names in (({"id_column": "customer_id"}, {"Row 1001", "i"}), ({}, {"Row 1010"})):
+        sample = subject(data if options else {"x": data["x"]}, k=2, **options)
+        sample.rows.table.places = np.arange(1000, 1010)
+        assert names <= {
+            dot["row"] for dot in kinds.draw(sample, "scatter")["layer"][0]["data"]["values"]
+        }
+        report = write_report(sample.model, sample.rows, "m_1", "2024-01-01", True)
+        assert all(f'"whole">{name}<' in report for name in names)
+
+
+def test_the_times_of_one_day_are_told_apart_in_any_time_zone():
+    times = [f"2024-03-05 {hour}:{minute}" for hour in (10, 20) for minute in (10, 20, 30)]
+    day = subject({"seen": times}, k=2, features=["seen"])
+    shown = {cell["value"] for cell in kinds.draw(day, "profile")["data"]["values"]}
+    assert shown == {"10:20:00", "20:20:00", "15:20:00"}
+    boxes = kinds.draw(day, "distribution")["concat"][0]["data"]["values"]
+    assert {box["median"] for box in boxes} == {"2024-03-05T10:20:00Z", "2024-03-05T20:20:00Z"}

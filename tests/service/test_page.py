@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from scipy.spatial.distance import cdist
 
 from tests.support import CUSTOMERS, groups, program, running_server
 
@@ -262,6 +263,11 @@ def odd_models():
         "only noise": (plane, {"algorithm": "dbscan", "params": {"eps": 1e-6}}),
         "one segment of one column": (plane, {"k": 1, "features": ["x"]}),
         "100 segments of 200 columns": (wide, {"k": 100}),
+        "more segments than a profile holds": (as_csv(random.normal(size=(600, 1))), {"k": 503}),
+        "distances": (
+            as_csv(cdist(points, points)),
+            {"algorithm": "hdbscan", "metric": "precomputed"},
+        ),
         "text": (as_csv({"note": notes}), {"k": 3}),
         "no rows": (plane, {"algorithm": "gmm", "k": 3, "store_rows": False}),
     }
@@ -280,6 +286,23 @@ def test_odd_models_open_by_their_address_at_phone_width(page, api, case):
     for tab in page.locator("[role=tab]", has_text=re.compile("Compare|Unusual|Try|API")).all():
         tab.click()
         settle(page)
+
+
+@pytest.mark.parametrize("kind", ["times", "vectors", "many columns"])
+def test_a_typical_row_is_placed_in_its_own_segment(page, api, kind):
+    points, labels = groups([20, 10], columns=210)
+    rows = {
+        "times": [{"seen": f"2024-03-05 {10 + 9 * at}:{10 + n}"} for n, at in enumerate(labels)],
+        "vectors": [{"embedding": point[:3]} for point in (points + 99 * labels[:, None]).tolist()],
+        "many columns": [
+            {f"c{n}": value for n, value in enumerate(row)} for row in points.tolist()
+        ],
+    }[kind]
+    model = reopen(page, api, json.dumps(rows), k=2, features=list(rows[0]))
+    page.get_by_role("listbox").get_by_role("option").last.click()
+    answer = open_tab(page, "Try a new row").get_by_role("status")
+    expect(answer.get_by_role("heading", level=2)).to_have_text(model["clusters"][1]["name"])
+    assert answer.locator(".notice").all_inner_texts() == []
 
 
 def test_inherited_ids_keep_their_names_and_an_updated_model_has_no_rows(page, api):

@@ -15,6 +15,7 @@ export const ALGORITHMS = {
 };
 
 export const NUMERIC = ["number", "latitude", "longitude"];
+const WEEK_MS = 7 * 86_400_000;
 
 export const algorithmName = (algorithm) => ALGORITHMS[algorithm] ?? algorithm;
 export const takesK = (algorithm) => !["dbscan", "hdbscan"].includes(algorithm);
@@ -31,9 +32,13 @@ export function percent(share) {
   return `${(100 * share).toLocaleString("en", digits)}%`;
 }
 
-/** A measure, with as many decimals as tell values apart within its column's `spread`. */
+/** A number as it is, and a date in milliseconds. Without the Z, a time would be the browser's own. */
+export const position = (value) => (typeof value === "string" ? Date.parse(value.replace(/T.*/, "$&Z")) : value);
+export const rangeOf = ({ min, max }) => position(max) - position(min);
+
+/** A measure, with as many decimals as tell values apart within its column's `spread`. A time too. */
 export function measure(value, spread) {
-  if (typeof value !== "number") return cell(value).replace(/^(\d{4}-\d\d-\d\d)T.*/, "$1");
+  if (typeof value !== "number") return cell(value).replace(/^(\d{4}-\d\d-\d\d)T(.*)/, spread < WEEK_MS ? "$1 $2" : "$1");
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-6)) return value.toExponential(2);
   const decimals = 2 - Math.floor(Math.log10(Math.min(spread || Infinity, size || 1)));
@@ -50,9 +55,9 @@ export function cell(value) {
 }
 
 /** Any value in a few words: of a list, such as a text's terms, only the start. */
-export function brief(value) {
-  if (Array.isArray(value)) return value.slice(0, 4).map(brief).join(", ");
-  return value === null ? "missing" : shortened(measure(value), 120);
+export function brief(value, spread) {
+  if (Array.isArray(value)) return value.slice(0, 4).map((part) => brief(part)).join(", ");
+  return value === null ? "missing" : shortened(measure(value, spread), 120);
 }
 
 function shortened(text, most) {

@@ -18,7 +18,8 @@ export function commandsTab(opened) {
   return card("Do the same from a script", lead, later(async () => {
     const row = sampleRow(opened, (await opened.profile()).groups[0]);
     return h("div.sections",
-      block("Place a new row", null, predictCommand({ model_id: opened.model.model_id, data: [row] })),
+      opened.takesTypedRows &&
+        block("Place a new row", null, predictCommand({ model_id: opened.model.model_id, data: [row] })),
       opened.model.lineage.relation !== "update" &&
         block("Fit this model again", !source.url && where, fitCommand(source, opened.options)),
       opened.hasRows && block("Get the labelled table", null,

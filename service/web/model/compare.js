@@ -21,7 +21,8 @@ export function compareTab(opened) {
     const rows = Math.min(30, Math.ceil(FIRST_CELLS / groups.length));
     return h("div.compare.stack", { style: { "--count": groups.length + 1 } },
       h("ul.key", groups.map(({ id }) => h("li", opened.label(id)))),
-      firstFew(columns, rows, "columns", grid));
+      firstFew(columns, rows, "columns", grid),
+      groups.length < opened.segments.length && h("small", `These are the largest ${groups.length} segments.`));
   }));
 }
 

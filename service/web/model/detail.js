@@ -13,7 +13,7 @@ export function segmentDetail(opened, id) {
   const { size, share } = opened.segment(id);
   const summary = h("p.muted", `${counted(size, "row")} · ${percent(share)} of rows`);
   const body = later(async () => {
-    const profile = await opened.profile();
+    const profile = await opened.profileWith(id);
     const group = profile.groups.find((other) => other.id === id);
     summary.textContent = `${counted(size, "row")} · ${group.summary}`;
     return h("div.sections", { style: colourOf(id) },

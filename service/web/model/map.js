@@ -51,7 +51,7 @@ function captionOf({ axes, sampled, index, n_rows }, flat) {
   const kept = axes.slice(0, flat ? 2 : 3).reduce((sum, axis) => sum + (axis.variance_share ?? 0), 0);
   return [
     sampled ? `${whole(index.length)} of ${counted(n_rows, "row")}.` : "Each dot is a row.",
-    kept > 0 && `This view keeps ${percent(Math.min(kept, 1))} of their variation.`,
+    kept > 0 && `This view keeps ${percent(Number(kept.toFixed(6)))} of their variation.`,
     !flat && "Drag to turn it.",
   ].filter(Boolean).join(" ");
 }

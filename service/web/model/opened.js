@@ -2,6 +2,7 @@
 
 import { call } from "../common/api.js";
 import { h, setStyle } from "../common/dom.js";
+import { brief, rangeOf } from "../common/format.js";
 import { fits, titleOf } from "../common/sources.js";
 
 export const NOISE = -1;
@@ -66,12 +67,21 @@ export class Opened extends EventTarget {
     return call("GET", `${this.path}/${part}`, { query, accept, signal: this.signal });
   }
 
-  profile = once(async () => {
-    const profile = await this.get("profile");
+  profile = once(() => this.#profile());
+
+  /** A profile that holds this segment: the usual one has only the largest. */
+  async profileWith(id) {
+    const usual = await this.profile();
+    if (usual.groups.some((group) => group.id === id)) return usual;
+    return { ...usual, groups: [...usual.groups, ...(await this.#profile({ clusters: id })).groups] };
+  }
+
+  async #profile(query) {
+    const profile = await this.get("profile", query);
     const groups = [...profile.clusters, ...(profile.noise ? [profile.noise] : [])];
     setStyle(this.root, Object.fromEntries(groups.map(({ id, color }) => [`--cluster${id}`, color])));
     return { ...profile, groups };
-  });
+  }
 
   /** The table: the file if this tab has it, or else the rows that the model stored. */
   source = once(async () => {
@@ -81,6 +91,16 @@ export class Opened extends EventTarget {
     const query = { fields, keep_columns: this.columnNames };
     return { name: this.title, file: await this.get("assignments", query, "application/vnd.apache.parquet") };
   });
+
+  /** A row of the caller's own distances cannot be typed. */
+  get takesTypedRows() {
+    return this.model.config.metric !== "precomputed";
+  }
+
+  /** A value in a few words, as finely as its column needs. */
+  brief(name, value) {
+    return brief(value, rangeOf(this.model.columns.find((column) => column.name === name) ?? {}));
+  }
 
   get columnNames() {
     return this.model.columns.map((column) => column.name);

@@ -1,18 +1,17 @@
 // A segment beside the whole table, column by column.
 
 import { firstFew, h, wrappable } from "../common/dom.js";
-import { cell, measure, percent } from "../common/format.js";
+import { cell, measure, percent, position, rangeOf } from "../common/format.js";
 
 const CLEAR_GAP = 0.25;
 
-const position = (value) => (typeof value === "string" ? Date.parse(value) : value);
 const usualShare = ({ share, lift }) => (lift ? share / lift : share);
 const excess = (level) => level.share - usualShare(level);
 const gapOf = (level) => excess(level) / Math.sqrt(Math.max(usualShare(level) * (1 - usualShare(level)), 0.05));
 
 export const statsOf = (group, name) => (Object.hasOwn(group.columns, name) ? group.columns[name] : {});
 export const columnName = ({ name, used }) => [wrappable(name), !used && h("small", "not used to group")];
-export const spreadOf = ({ overall }) => overall.q3 - overall.q1 || overall.max - overall.min;
+export const spreadOf = ({ overall }) => position(overall.q3) - position(overall.q1) || rangeOf(overall);
 
 /** The levels that are commoner in the segment than in the table, the most telling first. */
 export function tellingLevels(levels) {

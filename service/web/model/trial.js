@@ -4,20 +4,25 @@ import { call } from "../common/api.js";
 import { commandBox, predictCommand } from "../common/curl.js";
 import { card, field, fill, form, h, select, wrappable } from "../common/dom.js";
 import { failure, later, warnings } from "../common/feedback.js";
-import { brief, measure, NUMERIC, percent } from "../common/format.js";
+import { measure, NUMERIC, percent, rangeOf } from "../common/format.js";
 import { colourOf, NOISE } from "./opened.js";
 import { statsOf } from "./traits.js";
 
 const TYPING_PAUSE_MS = 250;
 
+const valueIn = (row, name) => (Object.hasOwn(row, name) ? row[name] : null);
+const hasTimes = ({ min, max }) => `${min}${max}`.includes("T");
+
 /** A row to begin from: a segment's most typical member, or else its averages. */
 export function sampleRow({ model }, group) {
   const member = group.typical[0]?.values ?? {};
+  // The profile has no vectors, and only some of very many columns.
+  const centre = model.clusters.find(({ id }) => id === group.id)?.center ?? {};
   const valueOf = ({ name, type }) => {
     const { median, mean, mode } = statsOf(group, name);
-    const usual = mode ?? median ?? mean ?? null;
-    if (type === "date") return usual?.slice(0, 10) ?? null;
-    const own = Object.hasOwn(member, name) ? member[name] : null;
+    const usual = mode ?? median ?? mean ?? valueIn(centre, name);
+    const own = valueIn(member, name);
+    if (type === "text" && Array.isArray(usual)) return own ?? usual.join(" ");
     if (!NUMERIC.includes(type)) return own ?? usual;
     return typeof own === "number" ? own : usual && Number(usual.toPrecision(6));
   };
@@ -26,7 +31,7 @@ export function sampleRow({ model }, group) {
 
 export function trialTab(opened) {
   return later(async () => {
-    const { groups, columns } = await opened.profile();
+    const { groups, columns } = await opened.profileWith(opened.selected);
     const rank = ({ name }) => columns.findIndex((column) => column.name === name);
     const used = opened.model.columns.filter((column) => column.used).sort((one, other) => rank(one) - rank(other));
     const inputs = used.map((column, at) => inputFor(column, columns[rank(column)]?.overall, at));
@@ -55,9 +60,11 @@ export function trialTab(opened) {
   });
 }
 
-function control({ type, distinct }, levels = [], listId) {
+function control(column, levels = [], listId) {
+  const { type, distinct } = column;
   if (["text", "vector"].includes(type)) return [h("textarea", { rows: 3 })];
-  if (type !== "category") return [h("input", { type: type === "date" ? "date" : "number", step: "any" })];
+  if (type === "date") return [h("input", { type: hasTimes(column) ? "datetime-local" : "date", step: 1 })];
+  if (type !== "category") return [h("input", { type: "number", step: "any" })];
   const values = levels.map(({ value }) => String(value));
   if (values.length === distinct) return [select(["", ...values].map((value) => [value, value]))];
   const common = h("datalist", { id: listId }, values.map((value) => h("option", { value })));
@@ -68,12 +75,16 @@ function inputFor(column, overall, at) {
   const { name, type, min, max } = column;
   const isNumber = NUMERIC.includes(type);
   const [input, suggestions] = control(column, overall?.levels, `levels-${at}`);
-  const range = type !== "category" && min !== null && `${measure(min, max - min)} to ${measure(max, max - min)}`;
+  const range = type !== "category" && min !== null && [min, max].map((end) => measure(end, rangeOf(column))).join(" to ");
+  const written = (value) => {
+    if (type === "date") return `${value}T00:00:00`.slice(0, hasTimes(column) ? 19 : 10);
+    return Array.isArray(value) ? JSON.stringify(value) : value;
+  };
   return {
     name,
     element: [field(name, input, range), suggestions],
     read: () => (input.value === "" ? null : isNumber ? Number(input.value) : input.value),
-    write: (value) => (input.value = Array.isArray(value) ? JSON.stringify(value) : (value ?? "")),
+    write: (value) => (input.value = value === null ? "" : written(value)),
   };
 }
 
@@ -110,7 +121,7 @@ function verdict(opened, { labels: [id], confidence: [sure], outlier: [far], rea
       h("thead", h("tr", ["Column", "This row", "Its segment", hasRival && "Next best"].map((title) => title && h("th", title)))),
       h("tbody", reason.columns.map(({ column, value, center, next_center, share }) => h("tr",
         h("th", { scope: "row" }, wrappable(column), h("span.meter", { style: { "--share": share } })),
-        [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", brief(one))))))),
+        [value, center, ...(hasRival ? [next_center] : [])].map((one) => h("td", opened.brief(column, one))))))),
     hasRival && h("p.muted", "Next best: ", opened.label(reason.next)),
     warnings(notices, true));
 }

@@ -2,15 +2,14 @@
 
 import { card, firstFew, h, table } from "../common/dom.js";
 import { later } from "../common/feedback.js";
-import { brief } from "../common/format.js";
 
 const NOTABLE_SHARE = 0.15;
 
-function causes(reason) {
+function causes(opened, reason) {
   if (!reason?.columns.length) return reason?.text;
   const notable = reason.columns.filter(({ share }, at) => at === 0 || share >= NOTABLE_SHARE);
   return notable.map(({ column, value, center }) =>
-    h("p", `${column}: `, h("strong", brief(value)), center !== null && h("span.muted", ` (usually ${brief(center)})`)));
+    h("p", `${column}: `, h("strong", opened.brief(column, value)), center !== null && h("span.muted", ` (usually ${opened.brief(column, center)})`)));
 }
 
 export function unusualTab(opened) {
@@ -21,7 +20,7 @@ export function unusualTab(opened) {
       h("th", { scope: "row" }, found.ids?.[at] ?? `Row ${found.index[at] + 1}`),
       h("td", opened.label(found.labels[at])),
       h("td", `${found.scores[at].toFixed(1)}×`),
-      h("td", causes(found.reasons[at])));
+      h("td", causes(opened, found.reasons[at])));
     const headings = ["Member", "Segment", "Distance", "What is unusual"];
     const draw = (few) => table("Unusual rows", headings, few.map(row));
     return h("div.unusual.stack", firstFew([...found.index.keys()], 20, "rows", draw));

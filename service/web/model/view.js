@@ -56,7 +56,7 @@ function tabs(opened, wanted) {
     ["why", `Why ${opened.model.k}?`, whyTab],
     ["charts", "Charts", chartsTab],
     opened.hasRows && ["unusual", "Unusual rows", unusualTab],
-    ["try", "Try a new row", trialTab],
+    opened.takesTypedRows && ["try", "Try a new row", trialTab],
     ["curl", "Use the API", commandsTab],
   ].filter(Boolean);
   const list = chooseByArrows(h("div.tabs", { role: "tablist", "aria-label": "Views of the model" }));

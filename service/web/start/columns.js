@@ -2,7 +2,7 @@
 
 import { button, card, fill, firstFew, h, select } from "../common/dom.js";
 import { prose } from "../common/feedback.js";
-import { counted, measure, percent, whole } from "../common/format.js";
+import { counted, measure, percent, rangeOf, whole } from "../common/format.js";
 
 const TYPES = Object.entries({
   number: "Number",
@@ -80,7 +80,7 @@ function contents({ distinct, min, max, mean }) {
   if (distinct) return counted(distinct, "value");
   if (min === null) return null;
   if (min === max) return `Always ${measure(min)}`;
-  const shown = (value) => measure(value, max - min);
+  const shown = (value) => measure(value, rangeOf({ min, max }));
   return [`${shown(min)} to ${shown(max)}`, mean !== null && h("span.muted", `average ${shown(mean)}`)];
 }
 

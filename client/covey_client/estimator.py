@@ -1,6 +1,7 @@
 """Covey as a scikit-learn clusterer. It follows that library's rules without needing it."""
 
 import atexit
+import copy
 import dataclasses
 import functools
 import importlib
@@ -87,6 +88,21 @@ class CoveyClusterer:
             if (value := getattr(self, field.name)) is not field.default
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no key, unless it takes a fresh clone to a worker process."""
+        is_on_its_way = "_is_clone" in vars(self) and "model_" not in vars(self)
+        return vars(self) | ({} if is_on_its_way else {"api_key": None})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        twin = type(self)(**copy.deepcopy(self.get_params()))
+        vars(twin)["_is_clone"] = True
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         utils = importlib.import_module("sklearn.utils")

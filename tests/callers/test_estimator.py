@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -32,6 +33,14 @@ def test_centres_are_in_the_tables_units_even_without_stored_rows(url):
     frame = pd.DataFrame(POINTS, columns=["a", "b"])
     fitted = CoveyClusterer(3, url=url, options={"store_rows": False}).fit(frame)
     assert fitted.cluster_centers_ == pytest.approx(frame.groupby(fitted.labels_).mean().to_numpy())
+
+
+def test_a_pickle_holds_the_key_only_on_its_way_to_a_worker(url):
+    clusterer = CoveyClusterer(url=url, api_key="secret")
+    search = GridSearchCV(make_pipeline(clusterer), {"coveyclusterer__k": [3]}, cv=2).fit(POINTS)
+    assert b"secret" not in pickle.dumps(search)
+    assert search.best_estimator_[0].api_key == copy.deepcopy(clusterer).api_key == "secret"
+    assert pickle.loads(pickle.dumps(clone(clusterer))).api_key == "secret"
 
 
 def test_misuse_is_named_and_the_key_is_not_shown():

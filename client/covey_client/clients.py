@@ -10,6 +10,7 @@ from typing import IO, Any, ParamSpec, Self, TypeVar, overload
 import httpx
 
 from covey_client.binding import Awaiting, Blocking, described, finish
+from covey_client.bodies import Body
 from covey_client.calls import Calls
 from covey_client.progress import Progress
 from covey_client.requests import Call
@@ -23,17 +24,10 @@ T = TypeVar("T")
 class _BlockingSession(Session):
     http: httpx.Client
 
-    def connect(self, settings: dict[str, Any]) -> None:
-        self.http = httpx.Client(**settings)
-
     async def send(
         self, call: Call[Any], headers: dict[str, str], file: IO[bytes] | None
     ) -> httpx.Response:
-        body = call.body
-        content = body and (b"".join(body.chunks()) if body.is_small else body.chunks())
-        request = self.http.build_request(
-            call.method, self.address(call), content=content, headers=headers
-        )
+        request = self.request(call, headers, Body.chunks)
         response = self.http.send(request, stream=True)
         try:
             if file is None or response.status_code != 200:
@@ -51,19 +45,10 @@ class _BlockingSession(Session):
 class _AwaitingSession(Session):
     http: httpx.AsyncClient
 
-    def connect(self, settings: dict[str, Any]) -> None:
-        self.http = httpx.AsyncClient(**settings)
-
     async def send(
         self, call: Call[Any], headers: dict[str, str], file: IO[bytes] | None
     ) -> httpx.Response:
-        body = call.body
-        content = body and (
-            b"".join(body.chunks()) if body.is_small else body.chunks_off_the_loop()
-        )
-        request = self.http.build_request(
-            call.method, self.address(call), content=content, headers=headers
-        )
+        request = self.request(call, headers, Body.chunks_off_the_loop)
         response = await self.http.send(request, stream=True)
         try:
             if file is None or response.status_code != 200:
@@ -84,7 +69,8 @@ class _AwaitingSession(Session):
 
 class _Configured(Calls):
     _session: Any
-    _kind: type[_BlockingSession | _AwaitingSession]
+    _kind: type[Session]
+    _http: type[httpx.Client | httpx.AsyncClient]
 
     def __init__(
         self,
@@ -113,8 +99,7 @@ class _Configured(Calls):
         if address.scheme == "http":
             # Loading the trusted certificates is slow, and plain HTTP needs none.
             settings["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._session = self._kind(address, retries, progress)
-        self._session.connect(settings | http)
+        self._session = self._kind(self._http(**settings | http), address, retries, progress)
 
 
 def _address(url: str) -> httpx.URL:
@@ -148,7 +133,7 @@ class Client(_Configured, Blocking):
     """Calls a Covey service, and blocks. Threads can share one."""
 
     _session: _BlockingSession
-    _kind = _BlockingSession
+    _kind, _http = _BlockingSession, httpx.Client
 
     def submit(self, method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Pending[T]:
         """Start a call as a job: `client.submit(client.fit, "customers.csv", k=4)`."""
@@ -176,7 +161,7 @@ class AsyncClient(_Configured, Awaiting):
     """`Client`, for asyncio."""
 
     _session: _AwaitingSession
-    _kind = _AwaitingSession
+    _kind, _http = _AwaitingSession, httpx.AsyncClient
 
     async def submit(
         self, method: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -44,12 +45,22 @@ class Pending(Generic[T]):
 
 
 class Session(ABC):
-    def __init__(self, url: httpx.URL, retries: int, progress: Progress) -> None:
-        self.url, self.retries, self.progress = url, retries, progress
+    def __init__(
+        self,
+        http: httpx.Client | httpx.AsyncClient,
+        url: httpx.URL,
+        retries: int,
+        progress: Progress,
+    ) -> None:
+        self.http, self.url, self.retries, self.progress = http, url, retries, progress
         self._root = str(url).rstrip("/")
 
-    def address(self, call: Call[Any]) -> str:
-        return self._root + call.target
+    def request(
+        self, call: Call[Any], headers: dict[str, str], stream: Callable[[Body], Any]
+    ) -> httpx.Request:
+        body, url = call.body, self._root + call.target
+        content = body and (b"".join(body.chunks()) if body.is_small else stream(body))
+        return self.http.build_request(call.method, url, content=content, headers=headers)
 
     @abstractmethod
     async def send(

@@ -58,7 +58,7 @@ def _encode_object(table: Any) -> Encoded:
     if _is(table, "scipy.sparse", "sparray", "spmatrix"):
         return _from_array(table.toarray())
     if _is(table, "pyarrow", "Table", "RecordBatch"):
-        return Encoded({"data": table.to_pydict()})
+        return _from_arrow(table)
     if hasattr(table, "read"):
         return Encoded(file=[file_part(table)])
     if isinstance(table, Iterable):
@@ -80,9 +80,18 @@ def _from_polars(frame: Any) -> Encoded:
     elif _is(frame, "polars", "Series"):
         frame = frame.to_frame()
     if frame.height <= _FEW_ROWS:
-        return Encoded({"data": frame.to_dict(as_series=False)})
+        return Encoded({"data": frame.to_dicts()})
     file = io.BytesIO()
     frame.write_ipc_stream(file)
+    return Encoded(file=[file.getbuffer()])
+
+
+def _from_arrow(table: Any) -> Encoded:
+    if table.num_rows <= _FEW_ROWS:
+        return Encoded({"data": table.to_pylist()})
+    file = io.BytesIO()
+    with sys.modules["pyarrow"].ipc.new_stream(file, table.schema) as writer:
+        writer.write(table)
     return Encoded(file=[file.getbuffer()])
 
 

@@ -28,6 +28,7 @@ HOLDERS = {
     "columns": lambda: {series.name: series.to_numpy() for series in FRAME},
     "polars": lambda: FRAME,
     "lazy polars": FRAME.lazy,
+    "pyarrow": FRAME.to_arrow,
     "pandas": lambda: pd.read_csv(CUSTOMERS),
     "pandas with an index": lambda: pd.read_csv(CUSTOMERS, index_col="customer_id"),
     "structured array": lambda: FRAME.to_numpy(structured=True),
@@ -46,6 +47,17 @@ def test_one_row_in_each_form(client, model):
     rows = [FRAME.row(1, named=True), FRAME[1], frame.iloc[1], frame.iloc[[1]], frame.values[1:2]]
     expected = client.assignments(model).labels[1]
     assert [client.predict(model, row).labels for row in rows] == [[expected]] * len(rows)
+
+
+@pytest.mark.parametrize("holder", [pl.DataFrame.clone, pl.DataFrame.to_arrow])
+def test_a_nested_column_has_the_same_names_in_few_rows_as_in_many(client, holder):
+    frame = FRAME.select(habits=pl.struct("total_amount", "recency_days"))
+    model = client.fit(holder(frame), k=3)
+    assert [column.name for column in model.columns] == [
+        "habits.total_amount",
+        "habits.recency_days",
+    ]
+    assert client.predict(model, holder(frame[:3])).labels == client.assignments(model).labels[:3]
 
 
 def test_arrays_of_any_layout(client):

@@ -14,7 +14,7 @@ from core.kernels.pool import run_each
 from core.plain import require
 from core.tables.table import Table, as_series, table_of
 
-_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 20
+_FEWEST_BYTES, _LOOKED_AT, _BLOCK_BYTES = 1 << 18, 100, 1 << 22
 _START = re.compile(rb'\s*\[\s*(?=\{)|\s*\{(?s:.){0,4096}?"data"\s*:\s*\[\s*(?=\{)')
 _END, _BETWEEN = re.compile(rb"\}\s*\]"), re.compile(rb"\}\s*,\s*\{")
 

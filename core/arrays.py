@@ -28,7 +28,10 @@ def weights_of(weights: Floats, rows: Array | slice) -> Floats:
 
 
 def are_whole(values: Floats) -> bool:
-    return bool((values == np.rint(values)).all())
+    """The first tells for most measurements."""
+    return all(map(float.is_integer, values.flat[:1].tolist())) and bool(
+        (values == np.rint(values)).all()
+    )
 
 
 def or_none(weights: Floats) -> Floats | None:

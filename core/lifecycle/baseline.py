@@ -3,6 +3,7 @@
 Numbers are binned on a sample of a few thousand, so a baseline costs the same for any table.
 """
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -29,7 +30,7 @@ class Shares(Plain):
     @classmethod
     def of(cls, counts: Array | list[float], rows: float | None = None) -> "Shares":
         total = float(np.sum(counts)) if rows is None else rows
-        return cls(shares=(np.asarray(counts) / max(total, 1e-300)).tolist(), rows=total)
+        return cls(shares=np.divide(counts, max(total, 1e-300)).tolist(), rows=total)
 
     def blended(self, other: "Shares", weight: float) -> "Shares":
         """`other` gets this share of the weight."""
@@ -54,11 +55,7 @@ class Histogram(Plain):
     def of(cls, ordered: Floats, beyond: tuple[float, ...] = ()) -> "Histogram":
         """Each edge lies halfway between two values, so that rounding moves no row across it."""
         n = len(ordered)
-        bins = max(2, min(_MOST_BINS, n // _FEWEST_IN_A_BIN))
-        places = np.arange(1, bins) * n // bins
-        if _TAIL * n >= _FEWEST_IN_A_BIN:
-            places = np.append(places, [int(_TAIL * n), n - int(_TAIL * n)])
-        marks = ordered[places - 1] if n else ordered
+        marks = ordered[_last_in_each_bin(n)] if n else ordered
         cuts = ordered.searchsorted(marks, "right")
         cuts = np.where(cuts < n, cuts, ordered.searchsorted(marks))
         cuts = cuts[cuts > 0]
@@ -70,6 +67,13 @@ class Histogram(Plain):
 
     def blended(self, other: "Histogram", weight: float) -> "Histogram":
         return Histogram(edges=self.edges, bins=self.bins.blended(other.bins, weight))
+
+
+@lru_cache(16)
+def _last_in_each_bin(n: int) -> Array:
+    bins = max(2, min(_MOST_BINS, n // _FEWEST_IN_A_BIN))
+    tails = [int(_TAIL * n), n - int(_TAIL * n)] if _TAIL * n >= _FEWEST_IN_A_BIN else []
+    return np.array([place - 1 for place in (*(n * at // bins for at in range(1, bins)), *tails)])
 
 
 def _binned(ordered: Floats, edges: list[float]) -> Shares:

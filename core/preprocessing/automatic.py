@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.arrays import UNWEIGHTED, Floats
+from core.preprocessing.lanes import Lane
 from core.preprocessing.statistics import mean_and_deviation
 from core.tables.columns import Column
 
@@ -38,17 +39,17 @@ def log_unit(ordered: Floats) -> float:
     return float(np.median(np.abs(ordered[ordered != 0]))) / 4
 
 
-def clip_bounds(values: Floats, ordered: Floats, always: bool) -> tuple[float, float] | None:
+def clip_bounds(lane: Lane, ordered: Floats, always: bool) -> tuple[float, float] | None:
     """Three deviations about the mean, both taken so that a wild value cannot widen them.
 
     `ordered` is a sample. Unless `always`, only for a column with a stray or two: too few to be a
     group of their own.
     """
-    ends = max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
-    tame = np.clip(ordered, ordered[ends], ordered[-1 - ends])
+    values, ends = lane.values, max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
+    tame = ordered.clip(ordered[ends], ordered[-1 - ends])
     mean, deviation = mean_and_deviation(tame if tame[0] < tame[-1] else values, UNWEIGHTED)
-    if not always:
-        far = _STRAY_DEVIATIONS * deviation
+    far = _STRAY_DEVIATIONS * deviation
+    if not always and (lane.ends[0] < mean - far or lane.ends[1] > mean + far):
         strays = np.count_nonzero(values > mean + far) + np.count_nonzero(values < mean - far)
         always = bool(0 < strays <= _MOST_STRAYS)
     reach = _CLIP_DEVIATIONS * deviation

@@ -234,7 +234,7 @@ class _Fitter:
             ordered = group.column.sample
             if isinstance(group.source, DateSource) or group.column.absent or lane.step.log_unit:
                 ordered = np.sort(lane.values[sample_rows(len(lane.values), SAMPLE_NUMBERS)])
-            if bounds := automatic.clip_bounds(lane.values, ordered, always):
+            if bounds := automatic.clip_bounds(lane, ordered, always):
                 lane.clip(*bounds)
                 group.notes.append("clip")
 
@@ -253,7 +253,10 @@ class _Fitter:
         return names
 
     def _filled_and_logged(self, group: Group, named: set[str]) -> Lane:
-        lane = Lane.filled(group.inputs[0][self.rows], self.weights, self.steps.impute == "mean")
+        values, by_mean = group.inputs[0][self.rows], self.steps.impute == "mean"
+        is_whole = len(values) == self.table.n_rows and not len(self.weights)
+        column = group.column if is_whole and group.source.kind == "number" else None
+        lane = Lane.filled(values, self.weights, by_mean, column)
         unit = float(group.column.name in named)
         if self.steps.log == "auto":
             source = group.source

@@ -9,6 +9,7 @@ from core.kernels.columns import read_only
 from core.kernels.encoding import Step, signed_log
 from core.preprocessing.options import Outliers
 from core.preprocessing.statistics import mean_and_deviation, quantiles
+from core.tables.columns import Column
 
 
 @dataclass
@@ -18,25 +19,44 @@ class Lane:
     values: Floats
     weights: Floats
     step: Step
+    column: Column | None = None
+    """While the values are still that column's, whose figures then need no second pass."""
 
     @classmethod
-    def filled(cls, values: Floats, weights: Floats, by_mean: bool) -> "Lane":
-        fill = (
-            mean_and_deviation(values, weights)[0]
-            if by_mean
-            else quantiles(values, weights, [0.5])[0]
-        )
+    def filled(
+        cls, values: Floats, weights: Floats, by_mean: bool, column: Column | None
+    ) -> "Lane":
+        if by_mean:
+            fill = mean_and_deviation(values, weights)[0]
+        elif column and len(ordered := column.sample) == column.extent.count:
+            low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+            fill = float(low + (high - low) * 0.5)
+        else:
+            fill = quantiles(values, weights, [0.5])[0]
+        if column and not column.absent:
+            return cls(values, weights, Step(fill), column)
         absent = np.isnan(values)
         return cls(np.where(absent, fill, values) if absent.any() else values, weights, Step(fill))
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.column.extent[1:3] if self.column else (self.values.min(), self.values.max())
+
+    @property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the deviation."""
+        if self.column:
+            return self.column.extent.mean, self.column.extent.deviation
+        return mean_and_deviation(self.values, self.weights)
+
     def log(self, unit: float) -> None:
-        self.values = signed_log(read_only(self.values), unit)
+        self.values, self.column = signed_log(read_only(self.values), unit), None
         self.step = self.step._replace(log_unit=unit)
 
     def bound(self, outliers: Outliers) -> Mask:
         """Clip the outliers, or fence them out. Returns which rows they are."""
         if outliers.method == "zscore":
-            mean, deviation = mean_and_deviation(self.values, self.weights)
+            mean, deviation = self.moments
             low, high, reach = mean, mean, (outliers.threshold or 3.0) * deviation
         else:
             low, high = quantiles(self.values, self.weights, [0.25, 0.75])
@@ -51,16 +71,17 @@ class Lane:
         return outside
 
     def clip(self, low: float, high: float) -> None:
-        self.values = np.clip(self.values, low, high)
+        self.values, self.column = np.clip(self.values, low, high), None
         self.step = self.step._replace(low=low, high=high)
 
     def keep(self, rows: Mask) -> None:
         self.values, self.weights = self.values[rows], weights_of(self.weights, rows)
+        self.column = None
 
     def scale(self, method: str, weight: float) -> None:
         shift, spread = 0.0, 1.0
         if method == "standard":
-            shift, spread = mean_and_deviation(self.values, self.weights)
+            shift, spread = self.moments
         elif method == "minmax":
             shift, most = quantiles(self.values, self.weights, [0.0, 1.0])
             spread = most - shift

@@ -35,7 +35,7 @@ class Reading(NamedTuple):
 
 
 def spread_sample(cells: pl.Series, size: int) -> pl.Series:
-    present = cells.drop_nulls()
+    present = cells.drop_nulls() if cells.has_nulls() else cells
     return present if len(present) <= size else present.gather(sample_rows(len(present), size))
 
 
@@ -92,7 +92,9 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
         return None
     if "." in lines and all(_COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
         return None
-    return Reading(np.array(texts, np.float64), _NO_ROWS, "." if "." in lines else None)
+    is_listed = isinstance(cells, list)
+    values = np.array(texts, np.float64) if is_listed else table.series(name).cast(float).to_numpy()
+    return Reading(values, _NO_ROWS, "." if "." in lines else None)
 
 
 def as_texts(series: pl.Series) -> pl.Series:

@@ -32,7 +32,7 @@ from core.tables.table import ReadOptions, Table
 _LARGE_BYTES = 1 << 16
 _PROBED_CELLS = 4000
 _NEXT_LINE = re.compile(rb'\n([^\r\n"]*+)[\r\n]')
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})?(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_PLAIN_NUMBERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})?(?:\.\d+)?(?:[eE][-+]?\d+)?\0)++")
 _COULD_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -103,7 +103,7 @@ def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[ty
         names = opening.header.cells[place : place + 1] if opening.header else []
         if verbatim and not verbatim.isdisjoint(map(header_key, names)):
             return pl.String
-        if not cells or options.decimal == "," or not all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        if options.decimal == "," or not _PLAIN_NUMBERS.fullmatch("\0".join([*cells, ""])):
             return pl.String
         if any(map(_has_fraction, cells)):
             fractions = filter(_has_fraction, cells)

@@ -65,14 +65,20 @@ def table_from_lines(
     if body_width(opening) == 1:
         body = chain(_with_empty_cells(list(body), opening, skipped, ends))
     rows, width = _even_rows(body, opening, skipped.notes), body_width(opening)
-    schema = {str(place): pl.String for place in range(width)}
-    chunks = [pl.DataFrame(schema=schema)]
+    chunks = []
     while chunk := list(islice(rows, max(1, _CHUNK_CELLS // width))):
-        chunks.append(
-            pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema)
-        )
-    frame = pl.concat(chunks, rechunk=True).select(pl.when(pl.all() != "").then(pl.all()))
+        chunks.append(_frame_of(zip(*chunk, strict=True)))
+    frame = pl.concat(chunks or [_frame_of([()] * width)], rechunk=True)
     return table_from_body(frame, opening, options, source, skipped, ends)
+
+
+def _frame_of(columns: Iterable[tuple[str, ...]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [
+            pl.Series(str(place), [cell or None for cell in cells], pl.String)
+            for place, cells in enumerate(columns)
+        ]
+    )
 
 
 def _with_empty_cells(

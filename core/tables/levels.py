@@ -45,12 +45,14 @@ def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
     """The distinct cells, null among them, and each row's place in that list."""
     series = table.series(name)
     series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else as_texts(series)
-    distinct = series.unique().drop_nulls().sort()
+    distinct = series.unique().sort()[series.has_nulls() :]
     if series.dtype == pl.String:
         places = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
     else:
         places = distinct.search_sorted(series).cast(pl.Int64).set(series.is_null(), None)
-    return [None, *distinct], (places + 1).fill_null(0).to_numpy()
+    return [None, *distinct], (
+        places.fill_null(-1) if places.has_nulls() else places
+    ).to_numpy() + 1
 
 
 def is_missing_level(text: str | None, table: Table) -> bool:

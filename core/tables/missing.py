@@ -1,5 +1,7 @@
 """The ways that people and programs write "no value"."""
 
+from functools import lru_cache
+
 import polars as pl
 
 from core.tables.table import ReadOptions, as_text
@@ -38,6 +40,10 @@ def stated(options: ReadOptions) -> set[str]:
 
 def without_markers(texts: pl.Series, options: ReadOptions) -> pl.Series:
     """The stripped cells of a column of numbers or dates, with null for each marker."""
-    stripped = texts.str.strip_chars()
-    marked = stripped.str.to_lowercase().is_in(list(AMONG_VALUES | stated(options)))
-    return stripped.set(marked.fill_null(False), None)
+    return pl.DataFrame({"cell": texts}).select(_unmarked(frozenset(stated(options)))).to_series()
+
+
+@lru_cache(16)
+def _unmarked(also: frozenset[str]) -> pl.Expr:
+    stripped = pl.col("cell").str.strip_chars()
+    return pl.when(~stripped.str.to_lowercase().is_in(list(AMONG_VALUES | also))).then(stripped)

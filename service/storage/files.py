@@ -29,7 +29,7 @@ from service.storage.schema import unlisted
 
 _WRITING_SECONDS = 12.0
 _DOOMED = 0.0
-_LARGE_BYTES = 1 << 25
+_LARGE_BYTES = 1 << 26
 
 _log = logging.getLogger("covey")
 

@@ -14,7 +14,9 @@ from pydantic import Field, model_validator
 from core.arrays import Array, Floats
 from core.errors import InvalidError, Notice, counted, listed, quoted
 from core.kernels.encoding import UNSEEN
+from core.kernels.pool import run_blocks
 from core.plain import Plain, require
+from core.preprocessing.ngrams import BLOCK_TEXTS, TEXT_WORK
 from core.preprocessing.text import TextEncoder
 from core.preprocessing.vocabulary import Vocabulary
 from core.tables import cells
@@ -230,10 +232,16 @@ class TextSource(_OneColumn):
 
     def inputs(self, texts: pl.Series) -> Inputs:
         """A text that is empty, or has nothing that it could be compared by, is missing."""
-        vectors = self.encoder.vectors(texts.fill_null("").to_list())
-        unknown = False if self.vocabulary else ~vectors.any(axis=1)
-        vectors[texts.is_null().to_numpy() | unknown] = nan
-        return list(np.ascontiguousarray(vectors.T))
+        inputs, blank = np.empty((self.width, len(texts))), texts.is_null().to_numpy()
+
+        def one_block(start: int, stop: int) -> None:
+            vectors = self.encoder.vectors(texts[start:stop].fill_null("").to_list())
+            unknown = False if self.vocabulary else ~vectors.any(axis=1)
+            vectors[blank[start:stop] | unknown] = nan
+            inputs[:, start:stop] = vectors.T
+
+        run_blocks(one_block, len(texts), TEXT_WORK, BLOCK_TEXTS)
+        return list(inputs)
 
 
 AnySource = NumberSource | DateSource | CategorySource | PlaceSource | VectorSource | TextSource

@@ -12,12 +12,10 @@ from scipy import sparse
 from core.arrays import Array, Floats
 from core.errors import InvalidError, quoted
 from core.kernels.encoding import to_unit_length
-from core.kernels.pool import run_blocks, run_each
+from core.kernels.pool import run_each
 from core.plain import Plain, StoredInts, StoredSingles, require
 from core.preprocessing.embeddings import Embedding
 from core.preprocessing.ngrams import (
-    BLOCK_TEXTS,
-    TEXT_WORK,
     Ngrams,
     kept_buckets,
     kept_columns,
@@ -56,14 +54,8 @@ class TfIdf(Plain):
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """(texts, width). A text with no known n-gram is all zeros."""
-        vectors, places = np.empty((len(texts), self.width)), self._places
-
-        def one_block(start: int, stop: int) -> None:
-            counts = self.ngrams.frequencies(texts[start:stop])
-            vectors[start:stop] = kept_columns(counts, places, len(self.buckets)) @ self.axes
-            to_unit_length(vectors[start:stop])
-
-        run_blocks(one_block, len(texts), TEXT_WORK, BLOCK_TEXTS)
+        counts = kept_columns(self.ngrams.frequencies(texts), self._places, len(self.buckets))
+        to_unit_length(vectors := np.ascontiguousarray(counts @ self.axes, np.float64))
         return vectors
 
 

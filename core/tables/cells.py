@@ -19,7 +19,7 @@ _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
 _BARE = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+(?:e-[0-9]{1,2})?+\n)*+")
-_COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]*\.[0-9]{3}")
+COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class Reading(NamedTuple):
@@ -90,7 +90,7 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
     lines = "\n".join([*present, ""])
     if not _BARE.fullmatch(lines) or lines.count("\n") != len(present):
         return None
-    if "." in lines and all(_COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
+    if "." in lines and all(COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
         return None
     is_listed = isinstance(cells, list)
     values = np.array(texts, np.float64) if is_listed else table.series(name).cast(float).to_numpy()

@@ -6,6 +6,7 @@ from itertools import islice
 
 import polars as pl
 
+from core.tables.cells import COULD_BE_GROUPED
 from core.tables.dialect import (
     NO_DELIMITER,
     SAMPLE_BYTES,
@@ -33,7 +34,6 @@ _LARGE_BYTES = 1 << 16
 _PROBED_CELLS = 4000
 _NEXT_LINE = re.compile(rb'\n([^\r\n"]*+)[\r\n]')
 _PLAIN_NUMBERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})?(?:\.\d+)?(?:[eE][-+]?\d+)?\0)++")
-_COULD_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_delimited(text: bytes, options: ReadOptions, ends: bool) -> Table:
@@ -107,7 +107,7 @@ def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[ty
             return pl.String
         if any(map(_has_fraction, cells)):
             fractions = filter(_has_fraction, cells)
-            return pl.String if all(map(_COULD_BE_GROUPED.fullmatch, fractions)) else pl.Float64
+            return pl.String if all(map(COULD_BE_GROUPED.fullmatch, fractions)) else pl.Float64
         if place == 0 or any(map(names_a_code, names)):
             return pl.String
         return pl.Float64 if any("." in cell for cell in cells) else pl.Int64

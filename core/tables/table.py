@@ -26,7 +26,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100_000_000, 20_000, 500_000_000
 NUMBER_TYPES = frozenset({int, float, type(None)})
-_COULD_BE_GROUPED = re.compile(r"-?\d{1,3}\.\d{3}")
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
 class ReadOptions(Options):
@@ -191,7 +191,7 @@ def as_text(cell: Any) -> str | None:
         if cell != cell:
             return None
         text = str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
-        return text + "0" if _COULD_BE_GROUPED.fullmatch(text) else text
+        return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
     if isinstance(cell, datetime.timedelta):
         return as_text(cell / datetime.timedelta(days=1))
     if isinstance(cell, list | dict):

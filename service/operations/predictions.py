@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from core.arrays import Labels
 from core.assigners.placed import ROLES
+from core.blocks.base import slices
 from core.budget import reserve_for_table
 from core.errors import Notice
 from core.model import Assignment
@@ -26,6 +28,9 @@ from service.storage.blocks import on_threads
 from service.storage.schema import datasets, models
 from service.storage.store import BLOCKS, Store, StoredModel
 
+# Texts and categories can make a short table into more points than this.
+_MOST_NUMBERS = 1 << 25
+
 
 def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     """A long table is placed a piece at a time."""
@@ -33,18 +38,18 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     decoded, pieces = decode_or_cut(upload, PredictRequest, reading_for_model(store), cutting)
     options, stored = decoded.options, store.model(decoded.options.model_id)
     place = partial(_placed_piece, stored, options)
-    parts: Iterable[tuple[RowLists, Labels]] | None = None
+    entry = store.catalog.get(datasets, options.dataset_id) if options.dataset_id else None
     if pieces:
         parts = on_threads(store, place, _paced(pieces))
-    elif (
-        options.dataset_id
-        and BLOCKS in (entry := store.catalog.get(datasets, options.dataset_id))["checksums"]
-    ):
+    elif entry and BLOCKS in entry["checksums"]:
         parts = stored_blocks(store, datasets, entry, options.read).map(place)
-    if parts is None:
-        return rows_reply(predict(store, decoded, stored), accept)
+    else:
+        table, width = table_for(store, decoded), len(stored.model.plan.shares)
+        if table.n_rows * width <= _MOST_NUMBERS:
+            return rows_reply(predict(store, Decoded(options, table), stored), accept)
+        parts = map(place, slices(table, width))
     with stage("placing the rows", 0, 0.9):
-        return long_reply(_counted(parts), accept, store.scratch())
+        return long_reply(_counted(chain.from_iterable(parts)), accept, store.scratch())
 
 
 def predict(store: Store, decoded: Decoded[PredictRequest], stored: StoredModel) -> RowLists:
@@ -54,8 +59,9 @@ def predict(store: Store, decoded: Decoded[PredictRequest], stored: StoredModel)
 
 
 def _placed(stored: StoredModel, options: PredictRequest, table: Table) -> tuple[RowLists, Labels]:
-    if stored.model.assigner.kind == "mixture":
-        reserve_for_table(table.n_rows, len(table.columns) + stored.model.assigner.k)
+    assigner, width = stored.model.assigner, len(stored.model.plan.shares)
+    if (more := width + assigner.k * (assigner.kind == "mixture")) > len(table.columns):
+        reserve_for_table(table.n_rows, more)
     findings = Findings(options.on_error == "skip", list(table.notices))
     assignment = stored.model.predict(table, findings)
     answer = _lists(stored, assignment, options.fields, findings.notices)
@@ -77,6 +83,13 @@ def _placed(stored: StoredModel, options: PredictRequest, table: Table) -> tuple
 
 
 def _placed_piece(
+    stored: StoredModel, options: PredictRequest, piece: Table
+) -> list[tuple[RowLists, Labels]]:
+    parts = slices(piece, len(stored.model.plan.shares))
+    return [_placed_part(stored, options, part) for part in parts]
+
+
+def _placed_part(
     stored: StoredModel, options: PredictRequest, piece: Table
 ) -> tuple[RowLists, Labels]:
     answer, labels = _placed(stored, options, piece)

@@ -138,6 +138,16 @@ def test_a_long_json_answer_is_that_of_a_short_one(api, small_blocks):
     assert answers[0] == answers[1]
 
 
+def test_a_short_table_of_many_points_is_placed_in_parts(api):
+    levels = np.random.default_rng(0).integers(100, size=(900, 4))
+    frame = pl.DataFrame(levels, list("abcd")).select(pl.all().cast(pl.String) + " level")
+    model, fitted = fit(api, written(frame, "csv"), k=3, features=frame.columns)
+    content = written(pl.concat([*[frame] * 100, frame.clear(1).fill_null("new")]), "csv")
+    answer = api.post("/predict", params={"model_id": model["model_id"]}, content=content).json()
+    assert answer["labels"][:-1] == 100 * fitted["label"].to_list()
+    assert " to 90,001" in answer["warnings"][0]["message"]
+
+
 def test_a_fault_late_in_a_file_is_named_by_its_own_line(small_blocks):
     lines = [b"a;b;c;d", *[b"1,5;2,5;3;4", b"7,5;1,5;3;9"] * 200_000]
     lines[300_000] = b"1;2"

@@ -140,7 +140,9 @@ def test_a_long_json_answer_is_that_of_a_short_one(api, small_blocks):
 
 def test_a_short_table_of_many_points_is_placed_in_parts(api):
     levels = np.random.default_rng(0).integers(100, size=(900, 4))
-    frame = pl.DataFrame(levels, list("abcd")).select(pl.all().cast(pl.String) + " level")
+    frame = pl.DataFrame(levels, list("abcd")).select(
+        pl.all().cast(pl.String).str.pad_start(4, "x")
+    )
     model, fitted = fit(api, written(frame, "csv"), k=3, features=frame.columns)
     content = written(pl.concat([*[frame] * 100, frame.clear(1).fill_null("new")]), "csv")
     answer = api.post("/predict", params={"model_id": model["model_id"]}, content=content).json()

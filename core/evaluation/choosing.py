@@ -133,15 +133,25 @@ class _Chooser:
             return False
         if is_customer_like and not self._is_clear(k):
             return False
-        apart = self._best_stands_apart(k) if k == ranked[0] else self._may_beat_the_best(k, ranked)
+        apart = (self._best_stands_apart if k == ranked[0] else self._may_beat_the_best)(k, ranked)
         must_be_stable = is_customer_like and len(scan.points) >= ROWS_TO_JUDGE
         return apart and (not must_be_stable or scan.stability(k)[0] >= STABLE)
 
-    def _best_stands_apart(self, k: int) -> bool:
+    def _best_stands_apart(self, k: int, ranked: list[int]) -> bool:
         scan = self.scan
-        if scan.silhouette(k) >= _STRONG or (k > 3 and scan.bend(k) >= _SHARP_BEND):
-            return not self._must_show_gaps(k) or float(np.median(self._valleys(k))) >= VALLEY
-        return bool(self._valleys(k).min() >= VALLEY)
+        if scan.silhouette(k) < _STRONG and not (k > 3 and scan.bend(k) >= _SHARP_BEND):
+            return bool(self._valleys(k).min() >= VALLEY)
+        if self._must_show_gaps(k):
+            return float(np.median(self._valleys(k))) >= VALLEY
+        return not self._slices_fewer_groups(k, ranked)
+
+    def _slices_fewer_groups(self, k: int, ranked: list[int]) -> bool:
+        """A column of noise draws groups out, and their slices score better than they do."""
+        dips = self._valleys(k)
+        if not dips.any() or _together(dips) >= VALLEY:
+            return False
+        fewer = (n for n in ranked if n < k and self._valleys(n).min() >= _SURE_VALLEY)
+        return any(self._is_natural(n, ranked) for n in fewer)
 
     def _valleys(self, k: int) -> Floats:
         return valleys(self.scan.judged, self.scan.solution(k))
@@ -191,7 +201,7 @@ class _Chooser:
         scan, few = self.scan, sorted({k, *ks[:4]})
         dips = map(self._valleys, few)
         # One sure valley will do, and so will several fair ones together.
-        real = any(max(z.max(), z.sum() / len(z) ** 0.5) >= _SURE_VALLEY for z in dips)
+        real = any(max(z.max(), _together(z)) >= _SURE_VALLEY for z in dips)
         if real or beats_a_flat_cloud(scan, few):
             return "strong" if scan.silhouette(k) >= _STRONG else "weak"
         if scan.points.shape[1] > _SHAPE_COLUMNS or self.range.is_customer_like:
@@ -202,3 +212,8 @@ class _Chooser:
         message = 'The rows form shapes that centres cut through. `algorithm: "auto"` follows them.'
         self.notices.append(Notice(code="not_compact", message=message))
         return "weak"
+
+
+def _together(scores: Floats) -> float:
+    """Several z-scores as one."""
+    return float(scores.sum() / len(scores) ** 0.5)

@@ -356,3 +356,11 @@ def test_the_gaps_between_days_are_no_groups():
     spend = np.random.default_rng(0).normal(np.repeat([20, 110], 150), 2)
     data = {"spend": spend.tolist(), "seen": [f"2024-02-{10 + row % 9}" for row in range(300)]}
     assert fitted(data, features=["spend", "seen"]).model.summary.k == 2
+
+
+@pytest.mark.parametrize("noise", ["normal", "uniform"])
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_a_column_of_noise_does_not_slice_two_groups(noise, rows):
+    random, truth = np.random.default_rng(0), np.arange(rows) % 2
+    columns = {"spend": random.normal(100 + 10 * truth), "age": getattr(random, noise)(size=rows)}
+    assert adjusted_rand_score(truth, fitted(as_table(columns)).assignment.labels) == 1

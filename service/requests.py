@@ -60,7 +60,9 @@ class FitRequest(FitOptions, TableRequest):
 class PredictRequest(TableRequest):
     model_id: Name = Field(description="A model's id, or an alias.")
     explain: bool = Field(False, description="Add `reasons`: why this cluster and not the next.")
-    keep_columns: Names | None = Field(None, description="Passed through, under `columns`.")
+    keep_columns: Names | None = Field(
+        None, description="Passed through, under `columns`; `*` is all."
+    )
     fields: Annotated[list[RowField], OneOrMore, Field(min_length=1)] | None = Field(
         None, description="Answer with just these lists."
     )

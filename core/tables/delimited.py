@@ -27,7 +27,7 @@ from core.tables.grid import (
 from core.tables.header import Line, Opening, find_opening
 from core.tables.kinds import names_a_code
 from core.tables.names import header_key
-from core.tables.table import ReadOptions, Table
+from core.tables.table import EVERY_COLUMN, ReadOptions, Table
 
 _LARGE_BYTES = 1 << 16
 _PROBED_CELLS = 4000
@@ -101,7 +101,7 @@ def _dtypes(body: list[Line], opening: Opening, options: ReadOptions) -> list[ty
     def dtype(place: int) -> type[pl.DataType]:
         cells = [line.cells[place] for line in body if line.cells[place]]
         names = opening.header.cells[place : place + 1] if opening.header else []
-        if verbatim and not verbatim.isdisjoint(map(header_key, names)):
+        if verbatim and not verbatim.isdisjoint([EVERY_COLUMN, *map(header_key, names)]):
             return pl.String
         if not cells or options.decimal == "," or not all(map(_PLAIN_NUMBER.fullmatch, cells)):
             return pl.String

@@ -65,6 +65,7 @@ class Continuing(ReadOptions):
     verbatim: list[str] = []
 
 
+EVERY_COLUMN = "*"
 DETECT = ReadOptions()
 # A plain default would be copied for every request.
 READ_FIELD: ReadOptions = Field(default_factory=lambda: DETECT)

@@ -13,7 +13,7 @@ from core.preprocessing.sources import Findings
 from core.progress import advance, stage
 from core.segments.reasons import explain
 from core.tables.pieces import Pieces
-from core.tables.table import Table
+from core.tables.table import EVERY_COLUMN, Table
 from service.decoding import Cutting, Decoded, Upload, decode_or_cut
 from service.long_rows import long_reply
 from service.metrics import count_assignments
@@ -142,4 +142,10 @@ def _lists(
 
 
 def kept_columns(table: Table, names: list[str]) -> dict[str, Any]:
-    return {name: table.columns[table.require(name, "keep_columns")] for name in names}
+    kept: dict[str, Any] = {}
+    for name in names:
+        if name == EVERY_COLUMN and name not in table.columns:
+            kept |= table.columns
+        else:
+            kept[name] = table.columns[table.require(name, "keep_columns")]
+    return kept

@@ -56,7 +56,7 @@ async def get_assignments(
         list[RowField] | None, Query(description="Answer with just these lists.")
     ] = None,
     keep_columns: Annotated[
-        list[str] | None, Query(description="Fitted columns to include.")
+        list[str] | None, Query(description="Fitted columns to include; `*` is all.")
     ] = None,
 ) -> Response:
     """The fitted rows in their order, in the shape of `/predict`."""

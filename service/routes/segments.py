@@ -41,7 +41,7 @@ async def get_outliers(
     limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     keep_columns: Annotated[
-        list[str] | None, Query(description="Fitted columns to include.")
+        list[str] | None, Query(description="Fitted columns to include; `*` is all.")
     ] = None,
 ) -> Response:
     """The fitted rows, from the most unusual, each with its reason."""

@@ -257,10 +257,11 @@ def test_row_names_as_r_writes_them():
     assert list(table.columns) == ["index", *NAMES]
 
 
-def test_kept_columns_stay_as_written_far_down_a_large_file():
+@pytest.mark.parametrize("kept", [["place", "Price"], ["*"]])
+def test_kept_columns_stay_as_written_far_down_a_large_file(kept):
     content = "x,place,price\n" + "1.5,10001,2.5\n" * 9000 + "1.5,02134,1.50\n1.5,10001,2.5\n" * 2
     habits = {"names": ["x"], "had_header": True, "usual_sheet": None}
-    table = read_table(content.encode(), Expecting(**habits, verbatim=["place", "Price"]))
+    table = read_table(content.encode(), Expecting(**habits, verbatim=kept))
     assert table.frame().row(-2)[1:] == ("02134", "1.50")
 
 

@@ -124,6 +124,16 @@ def test_an_alias_follows_the_newest_model_and_guards_it(api):
     assert api.post("/predict", json=row).status_code == 404
 
 
+def test_a_star_keeps_every_column_unless_one_has_that_name(api):
+    name = fit(api)["model_id"]
+    stored = api.get(f"/models/{name}/assignments?keep_columns=*").json()["columns"]
+    assert stored == {column: [row[column] for row in SHOPPERS] for column in SHOPPERS[0]}
+    path = f"/predict?model_id={name}&keep_columns=*"
+    kept = api.post(path, content="zip,spend,visits\n02134,9.50,1\n").json()["columns"]
+    assert kept == {"zip": ["02134"], "spend": ["9.50"], "visits": ["1"]}
+    assert api.post(path, content="*,spend,visits\na,9,1\n").json()["columns"] == {"*": ["a"]}
+
+
 def test_predict_echoes_ids_keeps_columns_and_skips_bad_rows(api):
     name = fit(
         api, data=[row | {"who": f"w{at}"} for at, row in enumerate(SHOPPERS)], id_column="who"

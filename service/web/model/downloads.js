@@ -20,8 +20,8 @@ export function downloadTable(opened) {
   });
 }
 
-export function labelledQuery({ columnNames }) {
-  return { keep_columns: columnNames, fields: ["labels", "names", "confidence", "outlier"] };
+export function labelledQuery({ everyColumn }) {
+  return { keep_columns: everyColumn, fields: ["labels", "names", "confidence", "outlier"] };
 }
 
 /** A model that kept no rows labels the file that this tab still has. */

@@ -88,7 +88,7 @@ export class Opened extends EventTarget {
     if (this.fit) return this.fit.source;
     // Asking only for a list that this algorithm lacks gives the rows with nothing added.
     const fields = this.model.algorithm === "gmm" ? "roles" : "probabilities";
-    const query = { fields, keep_columns: this.columnNames };
+    const query = { fields, keep_columns: this.everyColumn };
     return { name: this.title, file: await this.get("assignments", query, "application/vnd.apache.parquet") };
   });
 
@@ -102,8 +102,10 @@ export class Opened extends EventTarget {
     return brief(value, rangeOf(this.model.columns.find((column) => column.name === name) ?? {}));
   }
 
-  get columnNames() {
-    return this.model.columns.map((column) => column.name);
+  /** For `keep_columns`. The names of a wide table are too long for an address. */
+  get everyColumn() {
+    const names = this.model.columns.map((column) => column.name);
+    return names.includes("*") ? names : ["*"];
   }
 
   /** The options that gave this model from its own file. */

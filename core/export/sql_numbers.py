@@ -15,23 +15,13 @@ from core.tables import missing, numbers
 
 _UNREADABLE, _BLANK = sql.number(10 * LARGEST), sql.number(-20 * LARGEST)
 _DIGITS = "'0123456789'"
-_CURRENCIES = sql.texts(
-    [
-        *numbers._CODES.split("|"),
-        *("Rs", "kr", "Rp", "RM", "zł", "Kč", "元", "円"),
-        *(
-            country + sign
-            for country in ("", "US", "AU", "CA", "NZ", "HK", "MX", "NT", *"RACS")
-            for sign in "$€£¥₹₩₽₺₪₫₱฿₦₴"
-        ),
-    ]
-)
+_CURRENCIES = sql.texts(numbers.CURRENCIES)
 _WIDE = "０１２３４５６７８９，．－＋（）％＄￥￡￦₨\xa0\u2007\u2009\u202f\u3000"
 _RESPELT = [
     *((letter, unicodedata.normalize("NFKC", letter)) for letter in _WIDE),
     *((dash, "-") for dash in "\u2212\u2013"),
     *((mark + dashes, "") for dashes in ("---", "--", "-") for mark in ".,"),
-    *(("Rs.", "Rs"), ("kr.", "kr"), ("Rp.", "Rp"), ("Fr.", "CHF")),
+    *numbers.ABBREVIATED.items(),
 ]
 # SQLite's parser bounds how deep calls can nest.
 _NESTED_CALLS = 10
@@ -56,7 +46,7 @@ def reading(recipe: Recipe) -> tuple[str, list[str]]:
   {sql.stripped("column2")} AS inside
 FROM ({rows}) AS cells
 WHERE CASE WHEN NOT ({is_plain}) THEN 1 END = 1"""
-    layers = [*_without_units(), *_tidied(), *_parts(), *_sizes(), {"value": _value(blanks)}]
+    layers = [*_without_units(blanks), *_tidied(), *_parts(), *_sizes(), {"value": _value(blanks)}]
     gathered = {
         name: f"COALESCE(max(CASE name WHEN {sql.text(name)} THEN value END),"
         f" {sql.real(sql.cell_of(column.name))})"
@@ -112,8 +102,9 @@ def _shape(text: str) -> str:
     return _replaced(text, ((digit, "9") for digit in "012345678"))
 
 
-def _without_units() -> list[Layer]:
+def _without_units(blanks: list[str]) -> list[Layer]:
     bare = f"""CASE WHEN unit IN ('', {sql.text(numbers.CLOCK)}) THEN inside
+    WHEN {sql.is_blank("inside", blanks)} THEN ''
     WHEN unit = 'Dr' AND {_last("inside", 2)} = 'Cr' THEN {_but_last("inside", 2)} || 'CR'
     WHEN ltrim({_last("inside", 2)}, {_DIGITS}) IN ('k', 'K', 'M') THEN inside || '?'
     WHEN {_last("inside", "length(unit)")} = unit THEN {_but_last("inside", "length(unit)")}
@@ -227,7 +218,7 @@ def _value(blanks: list[str]) -> str:
     is_clock = f"""unit = {sql.text(numbers.CLOCK)} AND bare = middle AND bare NOT LIKE '%::%'
     AND others IN (':', '::', ':.', '::.') AND shape || '.' LIKE '%:99.%'"""
     power = sql.real("substr(exponent, 2)")
-    scales = numbers._SCALES | {"m": 1e6, "B": 1e9}
+    scales = numbers.SCALES | {"m": 1e6, "B": 1e9}
     factors = "".join(f" WHEN '{name}' THEN {factor!r}" for name, factor in scales.items())
     return f"""CASE WHEN {sql.is_blank("bare", blanks)} THEN {_BLANK}
     WHEN length(tidy) > 64 THEN {_UNREADABLE}

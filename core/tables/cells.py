@@ -105,7 +105,8 @@ def _read_written_numbers(
     table: Table, texts: pl.Series, usual: Decimal | None, unit: str | None
 ) -> Reading:
     if unit not in (None, ANY_UNIT):
-        return _read_marked(table, numbers.without_unit(texts, unit), usual)._replace(unit=unit)
+        bare = numbers.without_unit(missing.without_markers(texts, table.options), unit)
+        return _read_marked(table, bare, usual)._replace(unit=unit)
     reading = _read_marked(table, texts, usual)
     if unit is None or not len(reading.unread) or len(reading.unread) < texts.count() / 2:
         return reading

@@ -14,10 +14,16 @@ _CODES = (
     "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|AUD|CAD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|HKD|SGD|AED|SAR|"
     "TRY|KRW|HUF|RON|RUB|UAH|IDR|MYR|THB|PHP|VND|ILS|NGN|KES|EGP|PKR|ARS|CLP|COP|TWD"
 )
-_SIGNS = r"(?:US|AU|CA|NZ|HK|MX|NT|[RACS])?[$€£¥₹₩₽₺₪₫₱฿₦₴]"
-_CURRENCY = rf"{_SIGNS}|{_CODES}|Rs\.?|kr\.?|Fr\.|Rp\.?|RM|zł|Kč|元|円"
+_WORDS = "Rs|kr|Rp|RM|zł|Kč|元|円"
+_COUNTRIES, _SIGNS = "US|AU|CA|NZ|HK|MX|NT|R|A|C|S", "$€£¥₹₩₽₺₪₫₱฿₦₴"
+CURRENCIES = [
+    *f"{_CODES}|{_WORDS}".split("|"),
+    *(country + sign for country in ("", *_COUNTRIES.split("|")) for sign in _SIGNS),
+]
+ABBREVIATED = {"Rs.": "Rs", "kr.": "kr", "Rp.": "Rp", "Fr.": "CHF"}
+_CURRENCY = "|".join([f"(?:{_COUNTRIES})?[{_SIGNS}]", _CODES, *map(re.escape, ABBREVIATED), _WORDS])
 _DIGITS = r"\.?\d(?:[\d.,' \u2019]*\d)?\.?(?:[eE][-+]?\d+)?|,\d+"
-_SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "bn": 1e9}
+SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "bn": 1e9}
 _WRITTEN = (
     rf"^(?P<before>[-+(\s]*(?:{_CURRENCY})?[-+(\s]*)(?P<digits>{_DIGITS})(?P<scale>[kKM]|bn)?"
     rf"(?P<after>[-)\s]*(?:{_CURRENCY}|%)?[-)\s]*(?:CR|DR)?)$"
@@ -86,8 +92,7 @@ def shared_unit(texts: Sequence[str]) -> str | None:
 
 
 def without_unit(texts: pl.Series, unit: str) -> pl.Series:
-    """A length of time becomes its seconds. Beside 5m, 900k is left unreadable."""
-    texts = texts.str.strip_chars()
+    """Of stripped cells. A time becomes its seconds. Beside 5m, 900k is left unreadable."""
     if unit == _DEBIT:
         texts = texts.str.replace(f"{_CREDIT}$", "CR")
     if unit != CLOCK:
@@ -159,7 +164,7 @@ def read_written(texts: pl.Series, decimal: Decimal) -> pl.Series:
 
     size = pl.coalesce(under(decimal), under("," if decimal == "." else "."))
     size = pl.when(around.str.contains("%")).then(size / 100).otherwise(size)
-    size *= pl.col("scale").replace_strict(_SCALES, default=1.0)
+    size *= pl.col("scale").replace_strict(SCALES, default=1.0)
     signed = pl.when(around.str.contains("[-(]|CR$")).then(-size).otherwise(size)
     value = pl.when(pl.col("text").str.contains(_NOTHING_OWED)).then(0.0).otherwise(signed)
     return _tidy(texts).select(value).collect().to_series()

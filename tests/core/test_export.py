@@ -165,11 +165,11 @@ WRITTEN = [
     *("45%", "1.2k", "$2m", "2m", "2 KRW", "1.2B", "2bn", '="45"', "'45", "￥１２", ",5", "5."),
     *("1.200 €", "12 kg", "12kgs", "12 lb", "45 Dr", "45 Cr", "1:30", "1:02:03.5", "1:3"),
     *("", "NA", "-", "Нет данных", "нет данных", "lots", "2024-01-05", "1.2.3", "1,23,4", "e"),
-    *("1e999", "1e-999", "9" * 400, "12 XYZ"),
+    *("1e999", "1e-999", "9" * 400, "12 XYZ", "missing", "- kg"),
 ]
 
 
-@pytest.mark.parametrize("form", ["{}", "{}.50", "{},50", "{} kg", "{} Dr", "0:{}:00"])
+@pytest.mark.parametrize("form", ["{}", "{}.50", "{},50", "{} kg", "{} g", "{} Dr", "0:{}:00"])
 def test_sql_reads_written_numbers_as_predict_does(postgres, form):
     model = fitted({"x": [*map(form.format, range(60)), "Нет данных"]}, k=1, **AS_IT_IS).model
     alone = [model.encode(table({"x": [cell]}), Findings(skip_errors=True)) for cell in WRITTEN]

@@ -220,6 +220,13 @@ def test_another_unit_is_refused_at_predict():
         predicted(model, {"weight": ["150 lb"]})
 
 
+@pytest.mark.parametrize(("unit", "marker"), [("g", "missing"), ("l", "null"), ("g", "999 g")])
+def test_a_marker_that_ends_like_the_unit_is_a_missing_cell(unit, marker):
+    data = {"size": [f"{n} {unit}" for n in range(N)]}
+    model = fitted(data, k=2).model.changed(missing=["999 g"])
+    assert predicted(model, {"size": [marker]})[1] == ["imputed"]
+
+
 def test_an_address_is_no_document():
     places = [f"{n} Elm Street, Reno, NV 8{n:04}" for n in range(N)]
     found = survey(table({"where": places, "spend": RANDOM.random(N).tolist()}), ColumnOptions())

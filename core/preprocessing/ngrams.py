@@ -15,20 +15,22 @@ from core.plain import Plain, require
 from core.preprocessing.options import Gram, TextOptions
 
 BLOCK_TEXTS, TEXT_WORK = 1024, 100_000
-_BETWEEN_WORDS = re.compile(r"[\W_]+")
-_WORD = re.compile("[\u3040-\u9fff]|[^\\W_\u3040-\u9fff]+")
+_MARKS = "".join(c for c in map(chr, range(0x2000)) if unicodedata.category(c) in ("Mn", "Mc"))
+_IDEOGRAPHS = "\u3040-\u9fff"
 
 
 class Ngrams(Plain):
     analyzer: Literal["char", "word"]
     shortest: Gram
     longest: Gram
+    keeps_marks: bool = False
+    """Whether marks belong to their word. In Hindi or Thai, they are its vowels."""
 
     @classmethod
     def of(cls, options: TextOptions) -> "Ngrams":
         usual = (3, 5) if options.analyzer == "char" else (1, 2)
         shortest, longest = options.ngram_range or usual
-        return cls(analyzer=options.analyzer, shortest=shortest, longest=longest)
+        return cls(analyzer=options.analyzer, shortest=shortest, longest=longest, keeps_marks=True)
 
     def check(self, buckets: Array) -> None:
         require(buckets.ndim == 1 and self.shortest <= self.longest, "no n-grams")
@@ -36,12 +38,16 @@ class Ngrams(Plain):
 
     def frequencies(self, texts: Sequence[str]) -> csr_array:
         """(texts, buckets): 1 + log of each count."""
-        folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+        folded = [unicodedata.normalize("NFKC", t).casefold().replace("_", " ") for t in texts]
+        marks = _MARKS if self.keeps_marks else ""
         if self.analyzer == "word":
-            pieces = [b"".join(map(_word_unit, _WORD.findall(text))) for text in folded]
+            letter = rf"[^\W{_IDEOGRAPHS}]" + (f"|[{marks}]" if marks else "")
+            word = re.compile(f"[{_IDEOGRAPHS}]|(?:{letter})+")
+            pieces = [b"".join(map(_word_unit, word.findall(text))) for text in folded]
         else:
+            between_words = re.compile(rf"[^\w{marks}]+")
             # A space on each side lets an n-gram mark a word's start or end.
-            spaced = (" " + _BETWEEN_WORDS.sub(" \0 ", text) + " " for text in folded)
+            spaced = (" " + between_words.sub(" \0 ", text) + " " for text in folded)
             pieces = [text.replace("  ", " ").encode("utf-32-le") for text in spaced]
         starts = np.cumsum([0, *map(len, pieces)]) // 4
         units = np.frombuffer(b"".join(pieces), "<u4")

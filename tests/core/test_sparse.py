@@ -150,3 +150,10 @@ def test_with_no_eps_many_small_topics_stay_apart_and_chance_makes_none():
     assert advice.recommended_eps == model.summary.config["params"]["eps"]
     cloud, _ = fitted(random.normal(size=(1000, 64)), algorithm="dbscan", metric="cosine")
     assert "one_cluster" in warning_codes(cloud)
+
+
+@pytest.mark.parametrize("analyzer", ["char", "word"])
+def test_words_that_differ_only_in_their_vowel_signs_differ(analyzer):
+    own = ["दिन काल मेल"] * 6 + ["दान कील माल"] * 6
+    _, found = dbscan({"text": own}, 0.5, preprocessing={"text": {"analyzer": analyzer}})
+    assert found.labels.tolist() == [0] * 6 + [1] * 6

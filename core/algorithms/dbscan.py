@@ -16,6 +16,7 @@ from core.arrays import NOISE, Floats, Labels
 from core.assigners.references import DenseGroups, references
 from core.distance import ANY_METRIC, Metric, are_like_texts, as_length, in_own_units
 from core.neighbours import Neighbours, index_of
+from core.neighbours.inverted import InvertedIndex
 from core.plain import Options, Whole
 from core.progress import advance, stage
 from core.sparse import Rows, SparseRows
@@ -25,6 +26,7 @@ _EPS_GROWTH, _EPS_TRIES = 1.5, 5
 _CORE_SHARES = (0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
 _TOPIC_SHARES = (0.02, 0.05, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7, 0.9)
 _FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.9
+_BARELY_ALIKE = 0.999
 # So that no row lies just on the edge.
 _SLACK = 1.000001
 
@@ -112,10 +114,19 @@ class _Cores(NamedTuple):
         return topics or wide
 
     def _reach(self) -> Floats:
-        """Distances to the `min_samples`-th neighbour."""
-        rows = len(self.task.points)
-        count = int(np.clip(self.min_samples, 2, min(rows, 1000)))
-        return self.neighbours.kth_nearest(count, max(1, rows // _EPS_ROWS))
+        """Distances to the `min_samples`-th neighbour, or to as many light rows as weigh that."""
+        rows, weights = len(self.task.points), self.task.weights
+        weight = min(float(weights.mean()), 1.0) if len(weights) else 1.0
+        count = int(np.clip(np.ceil(self.min_samples / weight), 2, min(rows, 1000)))
+        reach = self.neighbours.kth_nearest(count, max(1, rows // _EPS_ROWS))
+        # Rows that no eps makes dense, such as empty texts, tell nothing about it.
+        return reach[within] if (within := reach < self._widest).any() else reach
+
+    @property
+    def _widest(self) -> float:
+        """Among sparse rows, a wider length would join those that have nothing in common."""
+        is_sparse = isinstance(self.neighbours, InvertedIndex)
+        return as_length(_BARELY_ALIKE, "cosine") if is_sparse else np.inf
 
     def _may_part(self) -> bool:
         """A sample tells, so that one large cloud costs no further pass."""
@@ -134,7 +145,9 @@ class _Cores(NamedTuple):
         return len(fair) if fair.sum() >= _NEARLY_ALL * sizes.sum() else 0
 
     def _each_eps(self, lengths: Floats) -> list[float]:
-        return list(in_own_units(_SLACK * lengths, self.task.metric).tolist())
+        return list(
+            in_own_units(_SLACK * np.minimum(lengths, self._widest), self.task.metric).tolist()
+        )
 
     def _lasting(self, reach: Floats) -> _Trial:
         """Start where the distance to the `min_samples`-th neighbour stops being usual.

@@ -286,3 +286,9 @@ def test_a_density_fit_says_when_it_found_no_segments():
 def test_subspace_settles_where_each_cluster_is_one_repeated_row(seed):
     points = np.tile(np.random.default_rng(seed).normal(size=(30, 2)), (20, 1))
     assert fitted(points, algorithm="subspace_kmeans", k=30).model.summary.converged
+
+
+def test_the_chosen_eps_suits_rows_that_weigh_less_than_one():
+    points, truth = groups([300, 200, 200])
+    _, found = fitted(np.c_[points, np.full(700, 0.05)], algorithm="dbscan", weight_column="x2")
+    assert adjusted_rand_score(truth, found.labels) > 0.97

@@ -157,3 +157,14 @@ def test_words_that_differ_only_in_their_vowel_signs_differ(analyzer):
     own = ["दिन काल मेल"] * 6 + ["दान कील माल"] * 6
     _, found = dbscan({"text": own}, 0.5, preprocessing={"text": {"analyzer": analyzer}})
     assert found.labels.tolist() == [0] * 6 + [1] * 6
+
+
+@pytest.mark.parametrize("topics", [1, 10])
+def test_many_empty_texts_are_noise_and_leave_the_chosen_eps_alone(topics):
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("abcdefghik"), 6)) for _ in range(60)])
+    picks = 60 // topics * (np.arange(200) % topics)[:, None]
+    own = [" ".join(row) for row in words[picks + random.integers(60 // topics, size=(200, 5))]]
+    plain, gappy = (dbscan({"text": own + [None] * blanks}, None) for blanks in (0, 150))
+    assert gappy.assignment.labels.tolist() == plain.assignment.labels.tolist() + [-1] * 150
+    assert gappy.model.summary.config["params"] == plain.model.summary.config["params"]

@@ -41,6 +41,16 @@ def are_like_texts(rows: Rows, metric: Metric) -> bool:
     return isinstance(rows, SparseRows) or (metric == "cosine" and rows.shape[1] >= EMBEDDING_WIDTH)
 
 
+def with_zero_axis(points: Floats) -> Floats:
+    """Unit rows, and an axis for those of zeros: like one another, and 1 from all the rest."""
+    return np.column_stack([points, ~points.any(axis=1)])
+
+
+def with_zeros_apart(points: Floats, metric: Metric) -> Floats:
+    """Rows to compare with one another. As it is, a row of zeros lies 0.5 from every direction."""
+    return with_zero_axis(points) if metric == "cosine" and not points.any(axis=1).all() else points
+
+
 def in_own_units(lengths: Floats, metric: Metric) -> Floats:
     if metric == "cosine":
         return lengths * lengths / 2

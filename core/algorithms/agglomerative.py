@@ -23,6 +23,7 @@ from core.distance import (
     WITH_MEANS,
     Metric,
     in_own_units,
+    with_zeros_apart,
 )
 from core.errors import InvalidError, Notice, quoted
 from core.evaluation.outliers import reach_of
@@ -66,6 +67,7 @@ def link(
     params: AgglomerativeParams,
 ) -> Floats:
     """The linkage matrix. Ward's heights are straight lines, and the others' are in the metric."""
+    points = with_zeros_apart(points, metric)
     if method == "peaks":
         return Landscape(points, params.n_neighbors).peaks(params.n_neighbors).linkage
     masses = weights.copy() if len(weights) else np.ones(len(points))

@@ -24,6 +24,7 @@ from core.kernels.medoids import distances_from, swap_losses
 from core.kernels.pool import run_each
 from core.plain import Options, Whole
 from core.progress import advance, stage
+from core.space import distinct_rows
 
 _CANDIDATES_AT_ONCE = 8 * WIDTH
 # Pairs of rows times (columns + 8), for one pass: about a second.
@@ -96,6 +97,13 @@ class _Search:
         return True
 
 
+def _with_directions(rows: Task, picked: Array) -> tuple[Task, Array]:
+    """A row of zeros has no direction. As a medoid, it would lie near every row."""
+    aimed = np.flatnonzero(rows.points.any(axis=1))
+    enough = len(aimed) and distinct_rows(rows.points[aimed], rows.k) >= rows.k
+    return (rows.only(aimed), picked[aimed]) if enough else (rows, picked)
+
+
 def _fit(task: Task, params: KMedoidsParams) -> Fit:
     form, given = FORMS[task.metric], task.metric == "precomputed"
     pair_work = 8 if given else task.points.shape[1] + 8
@@ -103,6 +111,8 @@ def _fit(task: Task, params: KMedoidsParams) -> Fit:
         len(task.points) if given else max(20 * task.k, int((_PASS_BUDGET / pair_work) ** 0.5 / 2))
     )
     rows, picked = representative(task, size)
+    is_sample = len(picked) < len(task.points)
+    rows, picked = _with_directions(rows, picked) if task.metric == "cosine" else (rows, picked)
     n, random = len(picked), np.random.default_rng(task.seed)
     starts = [
         random.choice(n, task.k, replace=False)
@@ -143,7 +153,7 @@ def _fit(task: Task, params: KMedoidsParams) -> Fit:
         placed,
         metrics={"loss": weighted_sum(in_own_units(placed.lengths, task.metric), task.weights)},
         details=details,
-        notices=[Notice(code="sampled", message=message)] * (n < len(task.points)),
+        notices=[Notice(code="sampled", message=message)] * is_sample,
     )
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import UNWEIGHTED, Array, Floats, Labels, or_none
-from core.distance import Metric
+from core.distance import Metric, with_zeros_apart
 from core.kernels.distances import add_offsets, to_own_centre
 from core.kernels.precision import Centred, centred
 from core.kernels.swaps import group_rows
@@ -54,7 +54,5 @@ class Partition:
 
     @cached_property
     def narrowed(self) -> Centred:
-        narrowed = centred(self.points)
-        return (
-            narrowed if narrowed.resolves(self.gaps.mean()) else centred(self.points, precise=True)
-        )
+        narrowed = centred(points := with_zeros_apart(self.points, self.metric))
+        return narrowed if narrowed.resolves(self.gaps.mean()) else centred(points, precise=True)

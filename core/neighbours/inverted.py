@@ -64,7 +64,7 @@ class InvertedIndex(ScanIndex):
 
 
 def _compressed(rows: Rows) -> csr_array:
-    """Points of zeros get a column of their own: like one another, and unlike all the rest."""
+    """Points get the axis of `with_zero_axis`, without a dense copy."""
     if isinstance(rows, SparseRows):
         return rows.matrix
     return csr_array(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import UNWEIGHTED, Array, Floats, Labels, Mask, weights_of
-from core.distance import FORMS, Metric
+from core.distance import FORMS, Metric, with_zero_axis
 from core.kernels import components, forms, trees
 from core.kernels.lanes import WIDTH
 from core.kernels.pool import run_blocks, run_each
@@ -49,6 +49,8 @@ class TreeIndex:
     """Its answers and arguments are in the order of the rows that it was given."""
 
     def __init__(self, points: Floats, metric: Metric) -> None:
+        self._completed = with_zero_axis if metric == "cosine" else np.asarray
+        points = self._completed(points)
         self.order = spatial_order(points)
         nodes, self._squares = 2 * _leaves(len(points)), FORMS[metric] != forms.CITY
         boxes, axes = np.empty((nodes, 2, points.shape[1])), np.empty(nodes, np.int32)
@@ -66,7 +68,7 @@ class TreeIndex:
         if queries is None:
             return self.order, self.tree.points
         order = spatial_order(queries) if len(queries) > WIDTH else np.arange(len(queries))
-        return order, queries.take(order, axis=0)
+        return order, self._completed(queries.take(order, axis=0))
 
     @staticmethod
     def _search(task: Callable[[slice], None], queries: int) -> None:

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import DBSCAN, HDBSCAN
 from sklearn.datasets import make_moons
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics.pairwise import cosine_distances
 from sklearn.mixture import GaussianMixture
 
 from core.algorithms import agglomerative, pairwise
@@ -292,3 +293,35 @@ def test_the_chosen_eps_suits_rows_that_weigh_less_than_one():
     points, truth = groups([300, 200, 200])
     _, found = fitted(np.c_[points, np.full(700, 0.05)], algorithm="dbscan", weight_column="x2")
     assert adjusted_rand_score(truth, found.labels) > 0.97
+
+
+def axes_and_a_row_of_zeros(columns):
+    truth = np.arange(10 * columns) % columns
+    points = np.random.default_rng(0).normal(np.eye(columns)[truth], 0.01)
+    return np.vstack([points, np.zeros(columns)]), truth
+
+
+def test_by_cosine_a_row_of_zeros_links_no_dense_groups():
+    points, truth = axes_and_a_row_of_zeros(3)
+    options = {"algorithm": "dbscan", "metric": "cosine", "params": {"eps": 0.6}}
+    found = fitted(points, **options).assignment
+    assert found.labels.tolist() == [*truth, -1]
+    new = predicted(fitted(points[:-1], **options).model, points[-1:])[0]
+    assert (new.labels[0], new.distances[0]) == (-1, pytest.approx(1))
+
+
+@pytest.mark.parametrize("linkage", ["single", "average", "complete"])
+def test_by_cosine_a_row_of_zeros_is_linked_and_scored_as_in_scikit_learn(linkage):
+    points, _ = axes_and_a_row_of_zeros(3)
+    options = {"algorithm": "agglomerative", "metric": "cosine", "params": {"linkage": linkage}}
+    model, found = fitted(points, k=4, **options)
+    expected = hierarchy.linkage(squareform(cosine_distances(points), checks=False), linkage)
+    heights = np.array(model.summary.details["dendrogram"]["linkage"])[:, 2]
+    np.testing.assert_allclose(heights, expected[:, 2], atol=1e-9)
+    score = silhouette_score(points, found.labels, metric="cosine")
+    assert model.summary.metrics["silhouette"] == pytest.approx(score, abs=1e-6)
+
+
+def test_by_cosine_a_row_of_zeros_is_no_medoid():
+    model, _ = fitted(axes_and_a_row_of_zeros(8)[0], algorithm="kmedoids", metric="cosine", k=3)
+    assert model.assigner.centres.any(axis=1).all()

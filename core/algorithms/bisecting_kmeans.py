@@ -64,9 +64,7 @@ def _fit(task: Task, params: BisectingParams) -> Fit:
     placed = tree.place(task.points)
 
     def details(terms: Terms) -> dict[str, Any]:
-        sizes = np.bincount(placed.labels, minlength=tree.k)[tree.leaf_labels]
-        for at in reversed(np.flatnonzero(tree.children > 0)):
-            sizes[at] = sizes[children[at] : children[at] + 2].sum()
+        sizes = tree.totals(np.bincount(placed.labels, minlength=tree.k))
         return {
             "tree": [
                 {"node": at, "size": int(sizes[at]), "inertia": float(node.inertia)}

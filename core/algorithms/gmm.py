@@ -17,7 +17,7 @@ from core.algorithms.centres.fitting import Search, fit_centres
 from core.algorithms.centres.lloyd import rank
 from core.algorithms.pacing import Settling
 from core.arrays import Floats, Labels, weights_of
-from core.assigners.mixture import BLOCK_ROWS, Mixture
+from core.assigners.mixture import BLOCK_ROWS, Mixture, diagonals
 from core.distance import FLAT
 from core.errors import InvalidError
 from core.evaluation.internal import weighted_sum
@@ -108,8 +108,7 @@ def maximise(
     if params.covariance_type == "spherical":
         spreads[:] = spreads.mean(axis=2, keepdims=True)
     # Rounding leaves a flat direction a variance just around 0, in proportion to the others.
-    variances = np.abs(np.diagonal(spreads, axis1=1, axis2=2) if full else spreads[:, 0])
-    lift = np.maximum(params.reg_covar + 1e-12 * variances, 1e-100)[:, None]
+    lift = np.maximum(params.reg_covar + 1e-12 * np.abs(diagonals(spreads)), 1e-100)[:, None]
     if full:
         try:
             factors = np.linalg.inv(np.linalg.cholesky(spreads + lift * np.eye(columns)))
@@ -120,7 +119,7 @@ def maximise(
             ) from None
     else:
         factors = (np.maximum(spreads, 0) + lift) ** -0.5
-    scales = np.diagonal(factors, axis1=1, axis2=2) if full else factors[:, 0]
+    scales = diagonals(factors)
     log_peaks = np.log(shares) + np.log(scales).sum(axis=1) - columns / 2 * np.log(2 * np.pi)
     return Mixture(means=means + moves, factors=factors, log_peaks=log_peaks)
 
@@ -165,8 +164,7 @@ def _loss(
     Unblurred, the one wins that has more flat directions, as categories and counts make them.
     """
     found = [gather(fresh), gather(other)]
-    products, mass = found[0].products, found[0].masses.sum()
-    squares = np.diagonal(products, axis1=1, axis2=2) if products.shape[1] > 1 else products[:, 0]
+    squares, mass = diagonals(found[0].products), found[0].masses.sum()
     lift = params.reg_covar + _BLUR * squares.sum(axis=0).mean() / mass
     blurred = params.model_copy(update={"reg_covar": lift})
     ahead, behind = (

@@ -14,6 +14,11 @@ from core.plain import Plain, StoredFloats, require
 BLOCK_ROWS = 4096
 
 
+def diagonals(matrices: Floats) -> Floats:
+    """Of each component's matrix, which is held whole, or as one row if it is diagonal."""
+    return np.diagonal(matrices, axis1=1, axis2=2) if matrices.shape[1] > 1 else matrices[:, 0]
+
+
 class Mixture(Plain):
     """Lengths are Mahalanobis distances, and the confidence is the posterior."""
 
@@ -29,13 +34,8 @@ class Mixture(Plain):
         require(self.means.ndim == 2 and self.log_peaks.shape == (self.k,), "components differ")
         shapes = [(self.k, rows, self.width) for rows in (1, self.width)]
         require(self.means.size and self.factors.shape in shapes, "covariances differ")
-        require((self._scales > 0).all(), "a covariance is singular")
+        require((diagonals(self.factors) > 0).all(), "a covariance is singular")
         return self
-
-    @property
-    def _scales(self) -> Floats:
-        full = self.factors.shape[1] > 1
-        return np.diagonal(self.factors, axis1=1, axis2=2) if full else self.factors[:, 0]
 
     @property
     def k(self) -> int:
@@ -48,7 +48,7 @@ class Mixture(Plain):
     @property
     def shares(self) -> Floats:
         """Each component's weight."""
-        logs = self.log_peaks - np.log(self._scales).sum(axis=1)
+        logs = self.log_peaks - np.log(diagonals(self.factors)).sum(axis=1)
         weights: Floats = np.exp(logs - logs.max())
         return weights / float(weights.sum())
 

@@ -2,8 +2,6 @@
 
 from functools import cache
 
-import numpy as np
-
 from core.algorithms.base import Fit, Task
 from core.algorithms.gmm import GMM, GmmParams
 from core.arrays import Labels
@@ -45,9 +43,7 @@ class Mixtures:
     def beat(self, labels: Labels) -> bool:
         """Whether groups of their own sizes and shapes fit clearly better than these round ones."""
         points = self._task.points
-        partition = Partition(
-            points, np.unique(labels, return_inverse=True)[1].astype(np.int32), "euclidean"
-        )
+        partition = Partition.of_members(points, labels, "euclidean")
         bic = round_clusters_bic(partition.sizes, float(partition.gaps.sum()), points.shape[1])
         if bic is None or not self.can_fit(partition.k) or not self._is_sure(partition.k):
             return False

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import UNWEIGHTED, Array, Floats, Labels, or_none
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, or_none
 from core.distance import Metric, with_zeros_apart
 from core.kernels.distances import add_offsets, to_own_centre
 from core.kernels.precision import Centred, centred
@@ -23,6 +23,13 @@ class Partition:
         self.points, self.labels, self.metric = points, labels, metric
         self.sizes: Array = np.bincount(labels)
         self.k = len(self.sizes)
+
+    @classmethod
+    def of_members(cls, points: Floats, labels: Labels, metric: Metric) -> "Partition":
+        """From labels that may have gaps, and without the noise."""
+        members = slice(None) if labels.min() > NOISE else labels > NOISE
+        own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
+        return cls(among(points, members, metric), own, metric)
 
     @cached_property
     def grouping(self) -> tuple[Array, Array]:

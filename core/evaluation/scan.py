@@ -95,8 +95,7 @@ class Scan:
         solution = self.solution(k)
         if not self.is_blurred:
             return float(solution.gaps.sum())
-        labels = np.unique(solution.labels, return_inverse=True)[1].astype(np.int32)
-        return float(Partition(self.judged, labels, "euclidean").gaps.sum())
+        return float(Partition.of_members(self.judged, solution.labels, "euclidean").gaps.sum())
 
     def _stability(self, k: int) -> tuple[float, float]:
         """The mean adjusted Rand index against bootstrap refits, and its standard error."""

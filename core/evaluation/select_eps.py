@@ -14,7 +14,7 @@ from core.algorithms.hierarchy import Condensed, condensed, cut, linkage_of
 from core.algorithms.pacing import paced_each
 from core.arrays import NOISE, UNWEIGHTED, Floats
 from core.distance import are_like_texts, as_length, in_own_units
-from core.errors import InvalidError, Notice
+from core.errors import InvalidError, Notice, counted
 from core.evaluation.partition import Partition, among
 from core.evaluation.scores import Scores
 from core.neighbours import Neighbours, index_of
@@ -80,15 +80,15 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
     good = [row for row in scores if (row["dbcv"] or 0) >= _NEAR_THE_BEST * top]
     best = min(good, key=lambda row: (row["specks"], row["noise_share"], -(row["dbcv"] or 0)))
     reason = (
-        f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise. Of the settings near "
-        "the best DBCV, which counts noise as 0, it leaves the fewest specks and the least noise."
+        f"{_outcome(best)} Of the settings near the best DBCV, which counts noise as 0, it leaves "
+        "the fewest specks and the least noise."
     )
     fitted = next((row for row in scores if row["eps"] in natural and row["k"] > 1), None)
     if fitted:
         best = fitted
         reason = (
-            f"It gives {best['k']} clusters and {best['noise_share']:.0%} noise. A wider eps would "
-            "chain the topics together, which DBCV does not see in so many dimensions."
+            f"{_outcome(best)} A wider eps would chain the topics together, which DBCV does not "
+            "see in so many dimensions."
         )
     elif top < _chance(space):
         knee = _knee(grids[counts[0]].curve)
@@ -112,6 +112,10 @@ def select_eps(table: Table, options: SelectEpsOptions) -> EpsAdvice:
         scores=scores,
         warnings=notices,
     )
+
+
+def _outcome(row: dict[str, Any]) -> str:
+    return f"It gives {counted(row['k'], 'cluster')} and {row['noise_share']:.0%} noise."
 
 
 def _sampled(table: Table, options: SelectEpsOptions) -> tuple[Space, float]:
@@ -176,10 +180,7 @@ class _Grid:
             nearest, lengths = self.index.nearest(queries, grouped, labels[others])
             labels[others] = np.where(lengths <= length, groups[nearest], NOISE)
         members, sizes = labels > NOISE, np.bincount(groups[core])
-        own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
-        partition = Partition(
-            among(points, np.arange(len(points))[scored][members], metric), own, metric
-        )
+        partition = Partition.of_members(among(points, scored, metric), labels, metric)
         return {
             "eps": eps,
             "min_samples": self.count,

@@ -16,7 +16,7 @@ from core.evaluation import criteria
 from core.evaluation.choosing import Choice, Structure, choose_k
 from core.evaluation.criteria import Method
 from core.evaluation.k_range import WIDEST_K, is_customer_like
-from core.evaluation.partition import Partition, among
+from core.evaluation.partition import Partition
 from core.evaluation.scan import scan_of
 from core.evaluation.scores import Scores
 from core.evaluation.shapes import Shapes
@@ -208,9 +208,7 @@ class _Trial:
 
 
 def _centre_scores(task: Task, found: Fit, labels: Labels, methods: list[Method]) -> dict[str, Any]:
-    members = np.flatnonzero(labels > NOISE)
-    own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
-    partition = Partition(among(task.points, members, task.metric), own, task.metric)
+    partition, members = Partition.of_members(task.points, labels, task.metric), labels > NOISE
     names = [
         "inertia",
         *(name for name in methods if name in ("calinski_harabasz", "davies_bouldin")),

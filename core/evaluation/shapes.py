@@ -9,13 +9,13 @@ from scipy import sparse
 from core.algorithms.hierarchy import cut, genie
 from core.algorithms.peaks import Landscape, Peaks
 from core.arrays import UNWEIGHTED, Floats, Labels
+from core.evaluation.k_range import WIDEST_K
 from core.neighbours.lists import NearestRows
 from core.neighbours.tree import TreeIndex
 
 _SCALES = (4, 8, 16, 32, 64, 128)
 _ROWS_PER_NEIGHBOUR = 5
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5, 0.7)
-_MOST_K = 120
 _FEWEST_MEMBERS, _LEAST_SHARE = 10, 0.01
 _AMPLE = 7.0
 _POWER_STEPS = 8
@@ -50,14 +50,14 @@ class Shapes:
         leaving = (labels[self._links] != labels[:, None]).mean(axis=1)
         return float((np.bincount(labels, leaving) / np.maximum(np.bincount(labels), 1)).sum())
 
-    def best(self, k_min: int = 2, k_max: int = _MOST_K) -> Shaped | None:
+    def best(self, k_min: int = 2, k_max: int = WIDEST_K) -> Shaped | None:
         """The most shapes for which there is evidence."""
         found = [self.by_peaks(k_min, k_max), self.by_gaps(k_min, k_max)]
         return max(
             filter(None, found), key=lambda one: (one.k, -self.leak(one.labels)), default=None
         )
 
-    def by_peaks(self, k_min: int = 2, k_max: int = _MOST_K) -> Shaped | None:
+    def by_peaks(self, k_min: int = 2, k_max: int = WIDEST_K) -> Shaped | None:
         """Evidence must hold at two scales. A part that gaps set off is cut only at a neck."""
         if len(self._peaks) < 2:
             return None
@@ -103,7 +103,7 @@ class Shapes:
         waists, borders = np.diagonal(links[:, 0, :, 1]), np.triu(links.sum(axis=(1, 3)), 1)
         return bool((borders <= _NECK * np.maximum.outer(waists, waists)).all())
 
-    def by_gaps(self, k_min: int = 2, k_max: int = _MOST_K) -> Shaped | None:
+    def by_gaps(self, k_min: int = 2, k_max: int = WIDEST_K) -> Shaped | None:
         """The parts that no link joins, if Genie finds the same."""
         k = self._parts
         if not max(2, k_min) <= k <= k_max or not self._peaks or self._rounding > self._reach:

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.algorithms.base import AnyAlgorithm, Task
 from core.algorithms.pacing import paced_each
-from core.arrays import NOISE, Floats, Labels
+from core.arrays import Floats, Labels
 from core.assigners import placed_by
 from core.errors import InvalidError
 from core.evaluation.scan import adjusted_rand
@@ -75,9 +75,7 @@ def _best_jaccard(own: Labels, found: Labels) -> Floats:
     shared = np.zeros((own.max() + 1, found.max() + 1))
     np.add.at(shared, (own, found), 1)
     either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-    return np.asarray(
-        (shared / np.maximum(either, 1))[NOISE + 2 :, NOISE + 2 :].max(axis=1, initial=0)
-    )
+    return np.asarray((shared / np.maximum(either, 1))[1:, 1:].max(axis=1, initial=0))
 
 
 def verdict(found: Stability, ids: list[int]) -> tuple[str, str]:

@@ -431,3 +431,13 @@ def test_a_refit_of_a_subdivision_keeps_an_option_that_was_cleared(page, api):
     press(page, "Run again")
     expect(page.get_by_role("heading", level=1)).to_have_text("3 segments")
     assert shown_model(page, api)["config"]["ignore"] == []
+
+
+def test_a_table_too_wide_to_name_in_an_address_is_labelled(page, api):
+    points, _ = groups([10, 10])
+    columns = {"x": points[:, 0], "y": points[:, 1]}
+    columns |= {f"{'a long name ' * 20}{at}": np.ones(20) for at in range(400)}
+    model = api.post("/fit?k=2", content=as_csv(columns)).json()
+    page.goto(f"/#/models/{model['model_id']}")
+    header = next(csv.reader(io.StringIO(download(page, "Labelled table"))))
+    assert set(columns) < set(header)

@@ -6,7 +6,7 @@ A border row joins its nearest core row, so the order of the rows does not matte
 
 from itertools import groupby, takewhile
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +26,7 @@ _EPS_GROWTH, _EPS_TRIES = 1.5, 5
 _CORE_SHARES = (0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
 _TOPIC_SHARES = (0.02, 0.05, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7, 0.9)
 _FAIR_SHARE, _FEWEST_CORES, _NEARLY_ALL = 0.05, 10, 0.9
-_BARELY_ALIKE = 0.999
+_BARELY_ALIKE, _SAME = 0.999, 1e-150
 # So that no row lies just on the edge.
 _SLACK = 1.000001
 
@@ -155,7 +155,7 @@ class _Cores(NamedTuple):
         Chance gaps still split clusters there, so grow it to the first size whose clusters last.
         """
         low, high, most = np.quantile(reach, [0.25, 0.75, 0.9])
-        length = max(high + 3 * (high - low), most) or reach[reach > 0].min(initial=2e-6) / 2
+        length = max(high + 3 * (high - low), most) or self._closest_copies() / 2
         tried: list[_Trial] = []
         for trial in map(self.at, self._each_eps(length * _EPS_GROWTH ** np.arange(_EPS_TRIES))):
             if tried and trial.k == tried[-1].k > 1:
@@ -165,6 +165,17 @@ class _Cores(NamedTuple):
             tried.append(trial)
             advance(len(tried) / _EPS_TRIES)
         return tried[0]
+
+    def _closest_copies(self) -> float:
+        """Where nearly every row is repeated, the least length between two different rows."""
+        everything, rows = np.ones(len(self.task.points), np.bool_), self.task.rows
+        copies = self.neighbours.components(everything, _SAME)
+        firsts = np.unique(copies, return_index=True)[1][:_PROBE_ROWS]
+        queries: Any = rows[firsts]
+        _, lengths = self.neighbours.nearest(
+            queries, self.neighbours.grouped(copies), copies[firsts]
+        )
+        return float(lengths.min()) if len(firsts) > 1 else 1.0
 
     def _parted(self, reach: Floats) -> _Trial | None:
         """The widest eps that keeps apart the groups that only their sparse fringes join."""

@@ -209,7 +209,8 @@ class Plan(Plain):
             f"{quoted(name)} ({int(rows.sum()):,})" for name, rows in list(gaps.items())[:20]
         )
         if self.gaps == "fill":
-            message = f"Missing values were filled in: {where}."
+            fate = "count as empty texts" if self.vocabularies else "were filled in"
+            message = f"Missing values {fate}: {where}."
             findings.notices.append(Notice(code="imputed", message=message))
             return encoded
         message = f"Rows with missing values get the label -1: {where}."

@@ -168,3 +168,17 @@ def test_many_empty_texts_are_noise_and_leave_the_chosen_eps_alone(topics):
     plain, gappy = (dbscan({"text": own + [None] * blanks}, None) for blanks in (0, 150))
     assert gappy.assignment.labels.tolist() == plain.assignment.labels.tolist() + [-1] * 150
     assert gappy.model.summary.config["params"] == plain.model.summary.config["params"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "near", "far"),
+    [
+        (["where is my parcel", "the card was refused"], "Where is my parcel? Hi", "new password"),
+        ([10.0, 20.0], 11.0, 90.0),
+    ],
+)
+def test_rows_that_all_repeat_leave_room_for_a_new_one_like_them(rows, near, far):
+    kind = {"cell": "text" if isinstance(near, str) else "number"}
+    model, found = fitted({"cell": 10 * rows}, algorithm="dbscan", column_types=kind)
+    assert found.labels[:2].tolist() == [0, 1]
+    assert predicted(model, {"cell": [near, far]})[0].labels.tolist() == [0, -1]

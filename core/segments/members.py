@@ -27,9 +27,9 @@ class Members:
         lengths = self._lengths(members, is_noise)
         if is_noise:
             members, lengths = members[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
-        near = _least(lengths, 0 if is_noise else min(_SHOWN, -(-len(members) // 2)))
+        near = least(lengths, 0 if is_noise else min(_SHOWN, -(-len(members) // 2)))
         lengths[near] = -np.inf
-        far = _least(
+        far = least(
             -lengths, min(_CANDIDATES if self.rows.is_clipped else _SHOWN, len(members) - len(near))
         )
         model = self.rows.model
@@ -72,8 +72,9 @@ def cell_of(column: Column, row: int) -> Any:
     return cut(value, _MOST_CHARACTERS) if long else value
 
 
-def _least(values: Floats, count: int) -> Array:
-    if not count:
+def least(values: Floats, count: int) -> Array:
+    """The places of the `count` lowest, in order, without sorting the rest."""
+    if not (count := min(count, len(values))):
         return np.empty(0, np.intp)
     places = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
     return places[np.argsort(values[places], kind="stable")[:count]]

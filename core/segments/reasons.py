@@ -5,7 +5,7 @@ The distance that decides is a sum over columns, so the gap between two distance
 
 from functools import cache
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,10 +27,13 @@ from core.tables.table import Table, as_text
 
 Reason = dict[str, Any]
 """`shapes.Reason`, unvalidated: checking every row would cost more than explaining it."""
+Shares = list[tuple[int, float]]
+"""The sources that weigh most in one row's distance, by their places, each with its share."""
 
 MOST_ROWS = 100_000
-_MOST_CAUSES, _SLIGHT, _WORTH_WORDS = 5, 0.02, 0.15
-_CONTRAST = "usually {center} here, {next_center} there"
+_MOST_CAUSES, _MOST_IN_WORDS = 5, 3
+_SLIGHT, _WORTH_WORDS = 0.02, 0.15
+_CONTRAST = "usually {0} here, {1} there"
 _BLOCK_CELLS, _MOST_CHARACTERS = 1 << 20, 500
 
 
@@ -64,15 +67,27 @@ def _reasons(teller: "Teller", rows: Array, points: Floats, ids: Array) -> list[
     pulls = teller.costs(points - rivals.other, rivals.labels)
     if model.assigner.k > 1:
         pulls -= teller.costs(points - rivals.own, labels) * (ids > NOISE)[:, None]
-    cases = zip(rows.tolist(), ids.tolist(), known[rivals.labels].tolist(), pulls, strict=True)
+    others = known[rivals.labels].tolist()
+    cases = zip(rows.tolist(), ids.tolist(), others, weightiest(pulls), strict=True)
     return [
-        teller.apart(row, other, pull, "In no cluster, and nearest to")
+        teller.apart(row, other, shares, "In no cluster, and nearest to")
         if own == NOISE
-        else teller.apart(row, None, pull, "In the only cluster,", own)
+        else teller.apart(row, None, shares, "In the only cluster,", own)
         if own == other
-        else teller.between(row, own, other, pull)
-        for row, own, other, pull in cases
+        else teller.between(row, own, other, shares)
+        for row, own, other, shares in cases
     ]
+
+
+def weightiest(costs: Floats) -> list[Shares]:
+    """Of (rows, sources) costs, in which only the positive ones count."""
+    shares = np.maximum(costs, 0)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+    places = np.argsort(-shares, kind="stable")[:, :_MOST_CAUSES]
+    shares = np.take_along_axis(shares, places, axis=1)
+    counts = np.maximum(shares[:, 0] > 0, (shares > _SLIGHT).sum(axis=1))
+    rows = zip(places.tolist(), shares.tolist(), counts.tolist(), strict=True)
+    return [list(zip(at, share, strict=True))[:count] for at, share, count in rows]
 
 
 def _by_given_distances(
@@ -100,6 +115,11 @@ def _by_given_distances(
     return reasons
 
 
+class _Usual(NamedTuple):
+    value: Any
+    words: str
+
+
 class Teller:
     """Puts the parts of a distance into the table's own terms."""
 
@@ -109,7 +129,8 @@ class Teller:
         self.centres = {cluster.id: cluster.center for cluster in model.summary.clusters}
         parts = [(s.latitude, s.longitude) if s.kind == "place" else (s,) for s in self.sources]
         self.written = {s.name: s for own in parts for s in own if s.kind == "number"}
-        self._numbers = cache(self._read_numbers)
+        self._numbers, self._usual = cache(self._read_numbers), cache(self._find_usual)
+        self._cut = cache(cut)
         names = input_names(model.plan)
         self.starts = [at for at, name in enumerate(names) if not at or name != names[at - 1]]
 
@@ -140,42 +161,52 @@ class Teller:
         return labels.take(ids)
 
     def title(self, cluster: int) -> str:
-        return f"“{cut(self.model.names[cluster], 80)}”"
+        return f"“{self._cut(self.model.names[cluster], 80)}”"
 
-    def between(self, row: int, own: int, other: int, pulls: Floats) -> Reason:
-        causes = self._causes(row, own, other, pulls)
-        why = _in_words(causes, _CONTRAST)
+    def between(self, row: int, own: int, other: int, shares: Shares) -> Reason:
+        causes, why = self._causes(row, own, other, shares, _CONTRAST)
         why = why or "its values favour neither, so the clusters' sizes and spreads decide"
         text = f"In {self.title(own)} rather than {self.title(other)}: {why}."
         return {"text": text, "next": other, "columns": causes}
 
     def apart(
-        self, row: int, near: int | None, costs: Floats, opening: str, own: int = NOISE
+        self, row: int, near: int | None, shares: Shares, opening: str, own: int = NOISE
     ) -> Reason:
         """What sets a row off from the cluster `near`, or else from its own."""
-        causes = self._causes(row, own, near, costs)
-        why = _in_words(causes, "usually {center}" if near is None else "usually {next_center}")
+        beside = "usually {0}" if near is None else "usually {1}"
+        causes, why = self._causes(row, own, near, shares, beside)
         text = f"{opening} {self.title(own if near is None else near)}"
         return {"text": f"{text}: {why}." if why else f"{text}.", "next": near, "columns": causes}
 
-    def _causes(self, row: int, own: int, other: int | None, pulls: Floats) -> list[Reason]:
-        shares = np.maximum(pulls, 0)
-        shares /= max(shares.sum(), 1e-300)
-        return [
-            {
-                "column": ", ".join(source.names),
-                "value": _one_or_all(source, [self._cell(name, row) for name in source.names]),
-                "center": self._usual(source, own),
-                "next_center": self._usual(source, other),
-                "share": float(shares[at]),
-            }
-            for rank, at in enumerate(np.argsort(-shares, kind="stable")[:_MOST_CAUSES].tolist())
-            if shares[at] > (_SLIGHT if rank else 0) and (source := self.sources[at])
-        ]
+    def _causes(
+        self, row: int, own: int, other: int | None, shares: Shares, beside: str
+    ) -> tuple[list[Reason], str]:
+        """As data, and the weightiest in words."""
+        causes, parts = [], []
+        for rank, (at, share) in enumerate(shares):
+            source, here, there = self.sources[at], self._usual(at, own), self._usual(at, other)
+            names = source.names
+            column, value = (
+                ", ".join(names),
+                _one_or_all(source, [self._cell(n, row) for n in names]),
+            )
+            causes.append(
+                {
+                    "column": column,
+                    "value": value,
+                    "center": here.value,
+                    "next_center": there.value,
+                    "share": share,
+                }
+            )
+            if not rank or (rank < _MOST_IN_WORDS and share > _WORTH_WORDS):
+                parts.append(_in_words(self._cut(column), value, here, there, beside))
+        return causes, joined(parts)
 
-    def _usual(self, source: AnySource, cluster: int | None) -> Any:
-        centre = None if cluster is None else self.centres.get(cluster)
-        return centre and _one_or_all(source, [centre.get(name) for name in source.names])
+    def _find_usual(self, at: int, cluster: int | None) -> _Usual:
+        source, centre = self.sources[at], None if cluster is None else self.centres.get(cluster)
+        value = centre and _one_or_all(source, [centre.get(name) for name in source.names])
+        return _Usual(value, shown(value))
 
     def _read_numbers(self, name: str) -> Floats:
         source = self.written[name]
@@ -203,24 +234,14 @@ def _one_or_all(source: AnySource, values: list[Any]) -> Any:
     return None if source.kind == "vector" else values if source.kind == "place" else values[0]
 
 
-def _in_words(causes: list[Reason], usual: str) -> str:
-    parts = []
-    for cause in causes[:1] + [c for c in causes[1:3] if c["share"] > _WORTH_WORDS]:
-        name, centres = cut(cause["column"]), {key: cause[key] for key in ("center", "next_center")}
-        if cause["value"] is None and set(map(shown, centres.values())) == {"missing"}:
-            parts.append(f"because of {name}")
-        elif isinstance(cause["value"], str) and list in map(type, centres.values()):
-            parts.append(_of_text(name, cause, is_contrast=usual == _CONTRAST))
-        else:
-            beside = usual.format_map({key: shown(value) for key, value in centres.items()})
-            parts.append(f"{name} is {shown(cause['value'], 60)} ({beside})")
-    return joined(parts)
-
-
-def _of_text(name: str, cause: Reason, is_contrast: bool) -> str:
-    if not is_contrast:
-        return f"{name} reads “{cut(cause['value'], 60)}”"
-    own = set(terms_of(cause["value"].lower())) - set(cause["next_center"] or ())
-    if marks := [f"“{word}”" for word in cause["center"] or () if word in own]:
+def _in_words(name: str, value: Any, here: _Usual, there: _Usual, beside: str) -> str:
+    if value is None and here.words == there.words == "missing":
+        return f"because of {name}"
+    if not (isinstance(value, str) and list in (type(here.value), type(there.value))):
+        return f"{name} is {shown(value, 60)} ({beside.format(here.words, there.words)})"
+    if beside != _CONTRAST:
+        return f"{name} reads “{cut(value, 60)}”"
+    own = set(terms_of(value.lower())) - set(there.value or ())
+    if marks := [f"“{word}”" for word in here.value or () if word in own]:
         return f"{name} has {joined(marks)}, as this cluster's often do"
     return f"the wording of {name} is more like this cluster's"

@@ -17,8 +17,8 @@ from core.kernels.pool import run_blocks
 from core.neighbours import index_of
 from core.segments.cautions import are_tiny
 from core.segments.fitted import FittedRows
-from core.segments.members import BY_MEMBERS
-from core.segments.reasons import Reason, Teller
+from core.segments.members import BY_MEMBERS, least
+from core.segments.reasons import Reason, Teller, weightiest
 from core.sparse import compared
 
 _NEIGHBOURS, _A_FEW = 10, 3
@@ -52,7 +52,7 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
         lengths = nearest.place(points).lengths
     lengths = np.nan_to_num(lengths, nan=1e150, posinf=1e150)
     usual = np.median(lengths) or lengths.mean() or 1.0
-    top = np.argsort(-lengths, kind="stable")[offset : offset + limit]
+    top = least(-lengths, offset + limit)[offset:]
     reasons: list[Reason | None] = [None] * len(top)
     if nearest is not None and len(top):
         own = assignment.labels[ranked[top]]
@@ -81,11 +81,13 @@ def _by_density(mixture: Mixture, points: Floats, kept: Array) -> Floats:
 
 def _reasons(rows: FittedRows, top: Array, gaps: Floats, near: Array) -> list[Reason | None]:
     teller = Teller(rows.model, rows.table)
-    costs = teller.costs(gaps, teller.labels_of(near))
+    shares = weightiest(teller.costs(gaps, teller.labels_of(near)))
     owners = rows.assignment.labels[top].tolist()
     return [
-        teller.apart(row, None, cost, "Unlike the rest of", own)
+        teller.apart(row, None, share, "Unlike the rest of", own)
         if own == cluster
-        else teller.apart(row, cluster, cost, "Unlike the nearest sizeable cluster,", own)
-        for row, own, cluster, cost in zip(top.tolist(), owners, near.tolist(), costs, strict=True)
+        else teller.apart(row, cluster, share, "Unlike the nearest sizeable cluster,", own)
+        for row, own, cluster, share in zip(
+            top.tolist(), owners, near.tolist(), shares, strict=True
+        )
     ]

@@ -52,14 +52,10 @@ def compare(
 def _moved(old: Assignment, new: Assignment, matches: dict[int, int], limit: int) -> list[MovedRow]:
     partners = np.full(int(new.labels.max()) + 2, NOISE - 1)
     partners[[*matches, NOISE]] = [*matches.values(), NOISE]
-    rows = np.flatnonzero(partners[new.labels] != old.labels)[:limit].tolist()
+    rows = np.flatnonzero(partners.take(new.labels) != old.labels)[:limit]
     ids: Any = old.ids if new.ids is None else new.ids
+    moves = zip(rows.tolist(), old.labels[rows].tolist(), new.labels[rows].tolist(), strict=True)
     return [
-        MovedRow(
-            index=at,
-            id=None if ids is None else ids[at],
-            before=old.labels[at],
-            after=new.labels[at],
-        )
-        for at in rows
+        MovedRow(index=at, id=None if ids is None else ids[at], before=before, after=after)
+        for at, before, after in moves
     ]

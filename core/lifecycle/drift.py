@@ -7,6 +7,7 @@ from pydantic import Field
 
 from core.arrays import NOISE
 from core.errors import Notice, counted, quoted
+from core.kernels.pool import run_each
 from core.lifecycle.baseline import ColumnBaseline, Shares
 from core.lifecycle.batches import Batch, known_levels
 from core.lifecycle.significance import Event, each_share, judge, ranges, stability_index
@@ -20,6 +21,7 @@ from core.tables.table import Table
 
 _FEW_ROWS = 100
 _MOST_REASONS = 10
+_SORT_WORK = 16
 
 
 class DriftOptions(Options):
@@ -81,10 +83,12 @@ def drift(model: Model, table: Table, options: DriftOptions) -> Drift:
         assignment = model.assign(batch.encoded, batch.findings)
     with stage("comparing", 0.6, 1):
         checker, columns = _Checker(model, options), {c.name: c for c in batch.columns}
-        by_column = [
-            checker.column(own, columns[own.name], batch.table.n_rows)
-            for own in model.baseline.columns
-        ]
+        rows = batch.table.n_rows
+        by_column = run_each(
+            lambda own: checker.column(own, columns[own.name], rows),
+            model.baseline.columns,
+            _SORT_WORK * rows * len(columns),
+        )
         overall: dict[str, Any] = {
             "shares": checker.shares(assignment),
             "distances": checker.distances(assignment),
@@ -93,12 +97,12 @@ def drift(model: Model, table: Table, options: DriftOptions) -> Drift:
     blamed = sorted((check for check in by_column if check.drifted), key=lambda c: -c.effect)
     reasons = [check.evidence for check in (*overall.values(), *blamed) if check.drifted]
     return Drift(
-        n_rows=batch.table.n_rows,
+        n_rows=rows,
         drifted=bool(reasons),
         reasons=reasons[:_MOST_REASONS],
         drifted_columns=[check.name for check in blamed],
         columns=by_column,
-        warnings=batch.findings.notices + _too_few(batch.table.n_rows),
+        warnings=batch.findings.notices + _too_few(rows),
         **overall,
     )
 

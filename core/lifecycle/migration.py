@@ -59,9 +59,11 @@ class Flows(NamedTuple):
             return {}
         olds, left = np.unique(self.before[firm], return_inverse=True)
         news, joined = np.unique(self.after[firm], return_inverse=True)
-        gains = sparse.csr_array((1 + self.rows[firm] / self.rows.sum(), (left, joined)))
         # Each old cluster also has a partner of its own that stands for none.
-        graph = sparse.hstack([gains, sparse.eye_array(len(olds))], format="csr")
+        each = np.arange(len(olds))
+        gains = np.append(1 + self.rows[firm] / self.rows.sum(), np.ones(len(olds)))
+        ends = np.append(left, each), np.append(joined, len(news) + each)
+        graph = sparse.csr_array((gains, ends))
         pairs = zip(*min_weight_full_bipartite_matching(graph, maximize=True), strict=True)
         return {int(news[new]): int(olds[old]) for old, new in pairs if new < len(news)}
 

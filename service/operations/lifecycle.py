@@ -75,7 +75,8 @@ def compare(store: Store, upload: Upload) -> CompareAnswer:
     sent = table is not None or options.dataset_id is not None
     rows = table_for(store, decoded, may_sample=True) if sent else _own_rows(store, before, after)
     found = comparing.compare(before.model, after.model, rows, options, fitted=not sent)
-    if not sent and (old := stored_assignment(store, before.entry)):
+    have_ids = None not in (before.model.id_column, after.model.id_column)
+    if have_ids and not sent and (old := stored_assignment(store, before.entry)):
         new = stored_assignment(store, after.entry)
         found = found.changed(members=new and member_moves(old, new))
     return CompareAnswer(model_ids=ids, **dict(found))

@@ -38,11 +38,11 @@ class _Goal(NamedTuple):
     misses: Floats
 
     def score(self, met: Mask) -> float:
-        own = met[self.rows]
+        own = met.take(self.rows)
         return float(_f1(self.hits @ own, self.misses @ own, self.wanted))
 
     def among(self, met: Mask) -> "_Goal":
-        own = np.flatnonzero(met[self.rows])
+        own = np.flatnonzero(met.take(self.rows))
         return self._replace(rows=self.rows[own], hits=self.hits[own], misses=self.misses[own])
 
     def by_code(self, codes: Array, count: int) -> tuple[Array, Array]:
@@ -75,7 +75,7 @@ class _Ranges:
 
     def best(self, goal: _Goal) -> _Found | None:
         hits, misses = goal.by_code(self.ranks, len(self.distinct))
-        occupied = np.flatnonzero(hits + misses)
+        occupied = np.flatnonzero(hits + misses > 0)
         _, start, stop = _best_span(hits[occupied], misses[occupied], goal)
         if stop - start in (0, len(occupied)):
             return None
@@ -187,7 +187,7 @@ class RuleFinder:
         rows = self.checked.rows if self.checked else slice(None)
         met = np.flatnonzero(parts[0].holds(rows))
         for part in parts[1:]:
-            met = met[part.holds(self.checked.rows[met] if self.checked else met)]
+            met = met.compress(part.holds(self.checked.rows[met] if self.checked else met))
         weights = self.checked.weights[met] if self.checked else None
         counts = np.bincount(self.groups.places[rows][met], weights, self.groups.k + 1)
         return Rule(
@@ -211,15 +211,16 @@ class RuleFinder:
             return np.asarray(np.logical_and.reduce([rows >= 0, *masks]))
 
         while len(chosen) < min(_MOST_PARTS, len(self.searches)):
-            left, bar = goal.among(met()), goal.score(met()) + worth
+            bar = goal.score(passed := met()) + worth
             if bar > 1 and chosen:
                 break
+            left = goal.among(passed)
             promises = {
                 at: s.promise(left) for at, s in enumerate(self.searches) if at not in chosen
             }
             best = max(promises, key=promises.__getitem__)
             found = self.searches[best].best(left)
-            if found is None or (chosen and goal.score(met() & found.met) < bar):
+            if found is None or (chosen and goal.score(passed & found.met) < bar):
                 break
             earlier, chosen[best] = list(chosen), found
             for at in earlier:

@@ -145,10 +145,10 @@ def _measured(column: Column, values: Floats, weights: Floats) -> dict[str, Any]
 
 def _five_numbers(values: Floats) -> list[float]:
     """Reorders `values`. Each selection leaves the next just half of them to search."""
+    places = [share * (len(values) - 1) for share in _QUARTILES]
     if len(values) < _FEW_VALUES:
         values.sort()
-        return list(np.interp(np.linspace(0, len(values) - 1, 5), range(len(values)), values))
-    places = [share * (len(values) - 1) for share in _QUARTILES]
+        return [values[0], *np.interp(places, np.arange(len(values)), values), values[-1]]
     low, middle, high = map(int, places)
     values.partition(middle)
     values[:middle].partition(low)

@@ -94,7 +94,8 @@ def _by_local_clocks(orders: Table, date: str) -> Table:
     """An order belongs to the day that its date shows, which in UTC may be another."""
     name = orders.require(date, "date")
     moments = orders.series(name)
-    if moments.dtype == pl.String:
+    # Finding no zone takes a third of the time of replacing none.
+    if moments.dtype == pl.String and moments.str.contains(_CLOCK_AND_ZONE).any():
         moments = moments.str.replace(_CLOCK_AND_ZONE, "${1}")
     elif moments.dtype == pl.Datetime:
         moments = moments.dt.replace_time_zone(None)
@@ -125,22 +126,29 @@ def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.Data
         if options.amount is not None
         else values("quantity", "number") * values("price", "number")
     )
-    order = ids("order") if options.order else pl.Series([None] * orders.n_rows, dtype=pl.String)
-    return pl.DataFrame(
-        {"customer": ids("customer"), "order": order, "moment": moment, "amount": amount}
-    )
+    order = {"order": ids("order")} if options.order else {}
+    return pl.DataFrame({"customer": ids("customer"), "moment": moment, "amount": amount} | order)
 
 
 def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
     """A return lowers the amount, and is neither an order nor a visit."""
-    unnumbered = pl.when(pl.col("order").is_null()).then("moment").alias("unnumbered")
-    orders = lines.group_by("customer", "order", unnumbered, maintain_order=True).agg(
-        pl.col("amount").sum(), pl.col("moment").filter(pl.col("amount") > 0).max()
+    keys = [pl.col("moment")]
+    if "order" in lines.columns:
+        keys = [pl.col("order"), pl.when(pl.col("order").is_null()).then("moment")]
+    amount, bought = pl.col("amount"), pl.col("bought")
+    return (
+        lines.lazy()
+        .with_columns(bought=pl.when(amount > 0).then("moment"))
+        .group_by("customer", *keys, maintain_order=True)
+        .agg(amount.sum(), bought.max())
+        # Rounded, so that an order that was returned in full comes to nothing.
+        .with_columns(bought=pl.when(amount.round(8) > 0).then(bought))
+        .group_by("customer", maintain_order=True)
+        .agg(
+            recency_days=as_of - bought.max().floor(),
+            purchase_count=bought.count().cast(pl.Int64),
+            total_amount=amount.sum().round(8),
+        )
+        .with_columns(avg_basket=pl.col("total_amount") / pl.col("purchase_count"))
+        .collect(engine="in-memory")
     )
-    is_purchase = (pl.col("amount") > 0) & pl.col("moment").is_not_null()
-    customers = orders.group_by("customer", maintain_order=True).agg(
-        recency_days=as_of - pl.col("moment").filter(is_purchase).max().floor(),
-        purchase_count=is_purchase.sum().cast(pl.Int64),
-        total_amount=pl.col("amount").sum().round(8),
-    )
-    return customers.with_columns(avg_basket=pl.col("total_amount") / pl.col("purchase_count"))

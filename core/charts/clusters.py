@@ -92,7 +92,7 @@ def silhouette(subject: Subject) -> Spec:
     members = sample.places < rows.groups.k
     picked, weights = sample.rows[members], sample.weights[members]
     places, own = np.unique(sample.places[members], return_inverse=True)
-    points = subject.points(picked)
+    points = rows.among(picked).points
     scores = row_scores(Partition(points, own.astype(np.int32), metric), np.arange(len(own)))
     mean, drawn = float(np.average(scores, weights=weights)), {g.id for g in subject.largest}
     outlines, titles, top = [], [], 0.0

@@ -10,6 +10,7 @@ from core.evaluation.select_k import SelectKOptions, select_k
 from core.neighbours import index_of
 from core.options import SpaceOptions
 from core.segments.wording import number
+from core.sparse import compared
 
 MOST_K = 200
 _BELOW, _ABOVE, _FEWEST_K = 12, 4, 10
@@ -101,7 +102,8 @@ def k_distance(subject: Subject) -> Spec:
     # Without an eps to mark, the curve's shape is all that counts, and a sample shows that.
     if (eps := params.get("eps")) is None and len(chosen) > _CURVE_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _CURVE_ROWS, replace=False))
-    points = subject.points(chosen)
+    encoded = rows.among(chosen)
+    points = compared(encoded.points, encoded.sparse)
     count = min(len(points), max(2, params.get("min_samples") or usual_min_samples(points, metric)))
     reach = index_of(points, metric).kth_nearest(count, max(1, len(points) // _CURVE_ROWS))
     shares = np.linspace(0, 1, min(len(reach), _CURVE_POINTS))

@@ -32,14 +32,7 @@ def scatter(subject: Subject) -> Spec:
         if subject.method == "pca"
         else "UMAP keeps neighbours together. Gaps and sizes mean little."
     )
-    layers = _dots(
-        subject,
-        np.searchsorted(subject.rows.indices(np.arange(subject.rows.table.n_rows)), found.index),
-        np.array(found.coordinates),
-        centres,
-        x,
-        y,
-    )
+    layers = _dots(subject, found.sample.rows, found.coordinates, centres, x, y)
     return _framed(subject, "The clusters", about, layers, 0.68)
 
 
@@ -158,20 +151,17 @@ def _axis(field: str, title: str) -> Spec:
 def _dots(
     subject: Subject, rows: Array, points: Floats, centres: dict[int, list[float]], x: Spec, y: Spec
 ) -> list[Spec]:
-    labels, names = subject.rows.assignment.labels[rows], subject.row_names(rows)
+    labels = subject.rows.assignment.labels[rows]
     sizes = subject.rows.groups.sizes[subject.rows.groups.places[rows]]
     # Small clusters go on top, and noise below. The others mingle, so that none hides the rest.
     depth = np.where(labels == NOISE, -1, sizes < 0.02 * subject.rows.table.n_rows)
     order = np.lexsort((np.random.default_rng(0).random(len(rows)), depth))
-    digits = [5 - int(np.log10(spread or 1)) for spread in np.ptp(points, axis=0).tolist()]
+    across, up = (_rounded(values[order]) for values in points.T)
+    dots = zip(across, up, subject.row_names(rows[order]), labels[order].tolist(), strict=True)
+    names = subject.labels
     data = [
-        {
-            "x": round(float(points[at, 0]), digits[0]),
-            "y": round(float(points[at, 1]), digits[1]),
-            "row": names[at],
-            **subject.tag(int(labels[at])),
-        }
-        for at in order.tolist()
+        {"x": a, "y": b, "row": row, "cluster": cluster, "name": names[cluster]}
+        for a, b, row, cluster in dots
     ]
     size = float(np.clip(90 * subject.width / 640 / (1 + len(rows) / 60) ** 0.45, 10, 70))
     dot = {"type": "circle", "size": round(size), "opacity": 0.75, "aria": False}
@@ -190,6 +180,13 @@ def _dots(
         behind,
         layer(marked, number, x=x, y=y, text={"field": "cluster"}),
     ]
+
+
+def _rounded(values: Floats) -> list[float]:
+    """To five digits of their spread, which is more than a picture can show."""
+    digits = 5 - int(np.log10(np.ptp(values) or 1))
+    rounded: list[float] = values.round(min(digits, 300)).tolist()
+    return rounded
 
 
 def _framed(subject: Subject, title: str, about: str, layers: list[Spec], aspect: float) -> Spec:

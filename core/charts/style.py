@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from core.arrays import NOISE, Array, Floats
+from core.arrays import NOISE, Array
 from core.errors import InvalidError
-from core.evaluation.partition import among
 from core.model import Model
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
@@ -107,12 +106,6 @@ class Subject:
             group.id: group.name if group.id == NOISE else f"{group.id} · {cut(group.name, 64)}"
             for group in self.groups
         }
-
-    def points(self, chosen: Array) -> Floats:
-        """Those rows in the clustered space, or their distances to each other."""
-        if (metric := self.model.labeller.metric) == "precomputed":
-            return among(self.rows.points(), chosen, metric)
-        return self.rows.points(chosen)
 
     @property
     def unit(self) -> str:

@@ -58,6 +58,13 @@ class FittedRows:
     def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
         return self.encoded(rows, unclipped).points
 
+    def among(self, rows: Array) -> Encoded:
+        """`encoded`, in which the caller's own distances are those between these rows alone."""
+        encoded = self.encoded(rows)
+        if self.model.labeller.metric != "precomputed":
+            return encoded
+        return encoded._replace(points=np.ascontiguousarray(encoded.points[:, rows]))
+
     def encoded(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Encoded:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
         plan, table = self.model.plan, self.table.rows(rows)
@@ -71,7 +78,9 @@ class FittedRows:
     def means(self, points: Floats, places: Array) -> Floats:
         """(k, dimensions): each cluster's mean among some rows. One with none gets zeros."""
         shape, counts = (self.groups.k + 1, len(places)), np.bincount(places)
-        owners = sparse.csr_array((1 / counts[places], (places, np.arange(len(places)))), shape)
+        owners = sparse.csc_array(
+            (1 / counts.take(places), places, np.arange(len(places) + 1)), shape
+        )
         return np.asarray(owners @ points)[:-1]
 
     @property

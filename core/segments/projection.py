@@ -3,14 +3,13 @@
 import threading
 import warnings
 from collections import defaultdict
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from core.arrays import NOISE, Floats
-from core.distance import FORMS, Metric
+from core.distance import FORMS
 from core.errors import InvalidError
-from core.evaluation.partition import among
 from core.kernels.forms import CITY
 from core.preprocessing.plan import Plan
 from core.preprocessing.projection import principal_axes
@@ -19,7 +18,7 @@ from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows, forgiving, input_names
 from core.segments.groups import Sample
 from core.segments.profile import groups_of
-from core.segments.shapes import Axis, Coordinates, ProjectedCluster
+from core.segments.shapes import Axis, ProjectedCluster
 from core.segments.wording import percent, short_names
 
 Method = Literal["pca", "umap"]
@@ -30,7 +29,14 @@ _AXES_ROWS, _FEWEST_UMAP_ROWS = 10_000, 10
 _umap_lock = threading.Lock()
 
 
-def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Coordinates:
+class Layout(NamedTuple):
+    sample: Sample
+    coordinates: Floats
+    axes: list[Axis]
+    clusters: list[ProjectedCluster]
+
+
+def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Layout:
     sample = drawn(rows, min(limit, MOST_UMAP_ROWS) if method == "umap" else limit)
     coordinates, axes = (_umap if method == "umap" else _pca)(rows, sample, dims)
     counts = np.bincount(sample.places, minlength=rows.groups.k + 1)
@@ -43,18 +49,7 @@ def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Coordina
         )
         for group, total, count in zip(groups_of(rows.model), sums, counts, strict=False)
     ]
-    return Coordinates(
-        method=method,
-        dims=dims,
-        n_rows=rows.model.summary.n_rows,
-        sampled=bool((sample.weights > 1).any()) or rows.table.places is not None,
-        index=rows.indices(sample.rows).tolist(),
-        ids=rows.ids(sample.rows),
-        labels=rows.assignment.labels[sample.rows].tolist(),
-        coordinates=coordinates.tolist(),
-        axes=axes,
-        clusters=clusters,
-    )
+    return Layout(sample, coordinates, axes, clusters)
 
 
 def drawn(rows: FittedRows, size: int) -> Sample:
@@ -73,7 +68,7 @@ def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis
     count = min(dims, *points.shape)
     projection, _ = principal_axes(points, basis.weights, count)
     flat = projection.apply(points)
-    spread = basis.weights @ np.square(points - projection.origin).sum(axis=1)
+    spread = (basis.weights @ np.square(points - projection.origin)).sum()
     shares = np.zeros(dims)
     shares[:count] = basis.weights @ np.square(flat) / max(spread, 1e-300)
     if not np.array_equal(sample.rows, basis.rows):
@@ -90,9 +85,10 @@ def _leaning(plan: Plan, axis: Floats) -> str:
     """The columns that weigh most on an axis. Numbers get the sign of their direction."""
     axis = plan.projection.axes @ axis if plan.projection else axis
     squares: dict[str, float] = defaultdict(float)
-    signs = dict(zip(input_names(plan), axis > 0, strict=True))
+    signs = {}
     for name, loading in zip(input_names(plan), axis.tolist(), strict=True):
         squares[name] += loading**2
+        signs[name] = loading > 0
     top = sorted(squares, key=lambda name: -squares[name])[:2]
     numbers = {source.name for source in plan.sources if isinstance(source, NumberSource)}
     parts = [
@@ -107,11 +103,9 @@ def _umap(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axi
     if len(sample.rows) < _FEWEST_UMAP_ROWS:
         detail = f"UMAP needs at least {_FEWEST_UMAP_ROWS} rows. Use `method=pca`."
         raise InvalidError("too_few_rows", detail)
-    metric: Metric = rows.model.labeller.metric
-    if metric == "precomputed":
-        points, name = among(rows.points(), sample.rows, metric), "precomputed"
-    else:
-        points = rows.points(sample.rows)
+    metric, points = rows.model.labeller.metric, rows.among(sample.rows).points
+    name = "precomputed"
+    if metric != "precomputed":
         points, name = points - points[0], "manhattan" if FORMS[metric] == CITY else "euclidean"
     with _umap_lock, warnings.catch_warnings(action="ignore"):
         try:

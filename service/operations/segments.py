@@ -75,19 +75,26 @@ def profile(store: Store, name: str, columns: list[str], clusters: list[int]) ->
 
 def projection(
     store: Store, name: str, method: Method, dims: int, limit: int, accept: str = JSON
-) -> ProjectionAnswer | Reply:
+) -> Reply:
     stored = store.model(name)
-    found = project(_rows(store, stored), method, dims, limit)
-    if preferred(accept) == JSON:
-        return ProjectionAnswer.model_construct(model_id=stored.entry["id"], **dict(found))
+    rows = _rows(store, stored)
+    sample, coordinates, axes, clusters = project(rows, method, dims, limit)
+    labels, model_id = rows.assignment.labels[sample.rows], stored.entry["id"]
+    lists = {"index": rows.indices(sample.rows), "ids": rows.ids(sample.rows), "labels": labels}
+    if preferred(accept) != JSON:
+        lists["names"] = [stored.model.names[label] for label in labels.tolist()]
+        lists |= zip("xyz", coordinates.T, strict=False)
+        return rows_reply({"model_id": model_id, **lists, "warnings": []}, accept)
     answer = {
-        "model_id": stored.entry["id"],
-        "index": found.index,
-        "ids": found.ids,
-        "labels": found.labels,
-        "names": [stored.model.names[label] for label in found.labels],
-        **dict(zip("xyz", np.transpose(found.coordinates), strict=False)),
-        "warnings": [],
+        "model_id": model_id,
+        "method": method,
+        "dims": dims,
+        "n_rows": stored.model.summary.n_rows,
+        "sampled": bool((sample.weights > 1).any()) or rows.table.places is not None,
+        **lists,
+        "coordinates": coordinates,
+        "axes": axes,
+        "clusters": clusters,
     }
     return rows_reply(answer, accept)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.distance import pdist
+from sklearn.metrics.pairwise import cosine_distances
 
 from core.charts import kinds
 from core.charts.points import geojson
@@ -17,6 +18,7 @@ from core.charts.report import write_report
 from core.charts.style import Subject
 from core.segments.colours import NOISE_COLOUR, PALETTE
 from tests.core.test_segments import POINTS, TRUTH, rows_of
+from tests.core.test_sparse import WORDS, texts
 
 MARKUP = "<script>alert(1)</script>"
 # Machado, Oliveira and Fernandes (2009), at full severity, in linear RGB.
@@ -128,6 +130,16 @@ def test_the_elbow_passes_through_the_model_and_the_k_distance_marks_eps():
     fifth = np.sort(np.linalg.norm(POINTS[:, None] - POINTS, axis=2))[:, 4]
     assert [at["distance"] for at in line] == pytest.approx(np.sort(fifth))
     assert eps == [{"distance": 2.5}]
+
+
+def test_the_k_distance_of_texts_is_in_the_units_of_eps():
+    options = {"column_types": {"text": "text"}, "preprocessing": WORDS, "params": {"eps": 0.4}}
+    dense = subject({"text": texts(300)}, algorithm="dbscan", **options)
+    line = kinds.draw(dense, "k-distance")["layer"][0]["data"]["values"]
+    curve = np.array([at["distance"] for at in line])
+    fifth = np.sort(cosine_distances(dense.model.assigner.sparse.matrix))[:, 4]
+    assert curve == pytest.approx(np.sort(fifth), abs=1e-6)
+    assert 0 < (curve <= 0.4).sum() == (dense.rows.assignment.roles == 2).sum() < 300
 
 
 def test_a_narrow_chart_stays_narrow_whatever_its_names():

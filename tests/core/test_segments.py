@@ -12,6 +12,7 @@ from core.algorithms.registry import ALGORITHMS
 from core.charts import kinds
 from core.charts.style import Subject
 from core.model import Labeller, Model
+from core.rfm import RfmOptions, customers_from_orders
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
 from core.segments.groups import Groups
@@ -83,7 +84,9 @@ def test_every_algorithm_and_column_type_gives_finite_answers(data, options):
     assert [reason is None for reason in reasons] == np.isnan(rows.assignment.distances).tolist()
     ranking = most_unusual(rows, 5)
     answers = [profile.model_dump(), profile_of(model, None).model_dump(), reasons]
-    answers += [project(rows, "pca", 3, 50).model_dump(), ranking.scores.tolist(), ranking.reasons]
+    _, coordinates, axes, clusters = project(rows, "pca", 3, 50)
+    answers += [coordinates.tolist(), *(part.model_dump() for part in (*axes, *clusters))]
+    answers += [ranking.scores.tolist(), ranking.reasons]
     answers += [
         kinds.draw(Subject(model, rows), kind)
         for kind in kinds.available(model, True)
@@ -232,8 +235,9 @@ def test_umap_keeps_the_groups_apart(monkeypatch):
     # Compiling UMAP takes over a minute, and so few rows do not need it.
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     found = project(rows, "umap", 3, 24)
-    apart = cdist(found.coordinates, found.coordinates) + np.diag([np.inf] * len(found.labels))
-    assert np.take(found.labels, apart.argmin(axis=1)).tolist() == found.labels
+    labels = found.sample.places
+    apart = cdist(found.coordinates, found.coordinates) + np.diag([np.inf] * len(labels))
+    assert labels[apart.argmin(axis=1)].tolist() == labels.tolist()
     assert len(found.coordinates[0]) == 3
 
 
@@ -272,3 +276,14 @@ def test_order_lines_are_pointed_to_rfm(header, distinct, warns):
     }
     warnings = fitted(data, k=2).model.summary.warnings
     assert any("/rfm" in warning.message for warning in warnings) == warns
+
+
+def test_an_order_that_was_returned_in_full_is_no_purchase():
+    lines = {
+        "customer": ["a"] * 4,
+        "order": [1, 2, 2, 2],
+        "date": ["2024-01-01", *["2024-01-11"] * 3],
+        "amount": [5, 24.95, 48.85, -73.8],
+    }
+    found = customers_from_orders(table(lines), RfmOptions(**{name: name for name in lines}))
+    assert found.table.frame().rows() == [("a", 10, 1, 5, 5)]

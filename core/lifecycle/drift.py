@@ -134,7 +134,7 @@ class _Checker:
     def shares(self, assignment: Assignment) -> SharesCheck:
         clusters, labels = self.model.summary.clusters, assignment.labels
         ids = [cluster.id for cluster in clusters]
-        counts = np.bincount(np.searchsorted(ids, labels[labels > NOISE]), minlength=len(ids))
+        counts = np.bincount(labels - NOISE, minlength=max(ids, default=0) + 2)[1:][ids]
         names = [f"{cluster.id} ({quoted(cluster.name)})" for cluster in clusters]
         events = each_share(names, self.fitted.clusters, Shares.of(counts))
         return SharesCheck(

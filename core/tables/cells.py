@@ -182,14 +182,26 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
     series = table.series(name)
     if series.dtype.is_temporal():
         return Reading(series.cast(pl.Datetime("us")).dt.epoch("us").to_numpy() / 86_400e6)
-    texts = missing.without_markers(as_texts(series), table.options)
+    distinct, places = _each_once(as_texts(series).fill_null(""))
+    texts = missing.without_markers(distinct, table.options)
     order, doubt = _date_order(
         table, texts.str.extract(r"^(\S+)").drop_nulls().unique().sort(), usual
     )
-    values = dates.read_dates(texts, order or "dmy")
-    rows = np.flatnonzero(np.isnan(values) & texts.is_not_null().to_numpy())
-    values[rows] = dates.from_numbers(numbers.read_plain(texts.gather(rows), ".").to_numpy())
-    return Reading(values, rows[np.isnan(values[rows])], order, doubt)
+    values, present = dates.read_dates(texts, order or "dmy"), texts.is_not_null().to_numpy()
+    if len(rest := np.flatnonzero(np.isnan(values) & present)):
+        values[rest] = dates.from_numbers(numbers.read_plain(texts.gather(rest), ".").to_numpy())
+    unread = np.flatnonzero((np.isnan(values) & present).take(places))
+    return Reading(values.take(places), unread, order, doubt)
+
+
+def _each_once(texts: pl.Series) -> tuple[pl.Series, Array]:
+    """The texts without repeats, if those are many, and each row's place among them."""
+    if texts.is_empty() or 2 * texts.to_frame().select(pl.all().approx_n_unique()).item() > len(
+        texts
+    ):
+        return texts, np.arange(len(texts))
+    distinct = texts.unique()
+    return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
 
 def _date_order(
@@ -225,7 +237,9 @@ def read_ids(table: Table, name: str) -> Cells:
         return series
     if series.dtype.is_float() and ((series % 1 == 0) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64)
-    texts = as_texts(series).str.strip_chars().str.replace(r"^(\d+)\.0+$", "${1}")
+    texts = as_texts(series).str.strip_chars()
+    if texts.str.contains(".0", literal=True).any():
+        texts = texts.str.replace(r"^(\d+)\.0+$", "${1}")
     return texts.set((texts == "").fill_null(False), None)
 
 

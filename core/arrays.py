@@ -27,6 +27,11 @@ def weights_of(weights: Floats, rows: Array | slice) -> Floats:
     return weights[rows] if len(weights) else weights
 
 
+def unless_all(rows: Mask) -> Mask | slice:
+    """An index that copies nothing where it takes every row."""
+    return slice(None) if rows.all() else rows
+
+
 def are_whole(values: Floats) -> bool:
     """The first tells for most measurements."""
     return all(map(float.is_integer, values.flat[:1].tolist())) and bool(

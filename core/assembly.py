@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.algorithms.base import Fit
-from core.arrays import NOISE, Array, Floats, Labels, weights_of
+from core.arrays import NOISE, Array, Floats, Labels, unless_all, weights_of
 from core.assigners import AnyAssigner, placed_by
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.placed import Placed
@@ -58,7 +58,7 @@ def assemble(
     if found.placed is not None and not whole:
         placed.labels[space.counted] = found.placed.labels
     is_member = encoded.kept & (placed.labels > NOISE)
-    members = slice(None) if is_member.all() else is_member
+    members = unless_all(is_member)
     labeller, sizes = _labeller(space, found, placed.labels[members], placed.lengths[members])
     if numbering:
         ids = numbering(np.where(is_member, placed.labels, NOISE), labeller.ids)

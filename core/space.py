@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import UNWEIGHTED, Array, Floats, Form, Mask, weights_of
+from core.arrays import UNWEIGHTED, Array, Floats, Form, Mask, unless_all, weights_of
 from core.distance import ANY_METRIC, EMBEDDING_WIDTH, Metric
 from core.errors import InvalidError, Notice
 from core.evaluation.partition import among
@@ -30,8 +30,7 @@ class Space:
     @cached_property
     def counted(self) -> Mask | slice:
         rows, weights = self.prepared.encoded.kept, self.selection.weights
-        rows = rows & (weights > 0) if len(weights) else rows
-        return slice(None) if rows.all() else rows
+        return unless_all(rows & (weights > 0) if len(weights) else rows)
 
     @cached_property
     def points(self) -> Floats:

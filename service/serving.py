@@ -27,7 +27,7 @@ def serve(settings: Settings) -> None:
     # Large arrays and bodies then take a few huge pages, and not a fault for every 4 kB.
     os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     # polars's allocator would keep large blocks that it has freed, and numpy could not use them.
-    os.environ["_RJEM_MALLOC_CONF"] = f"oversize_threshold:{1 << 20}"
+    os.environ["_RJEM_MALLOC_CONF"] = f"oversize_threshold:{1 << 20},muzzy_decay_ms:0"
     with ExitStack() as stack:
         if settings.workers == 1:
             start_forkserver()

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from core.algorithms.base import Task
 from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.centres.lloyd import rank
-from core.arrays import NOISE, Array, Floats, Labels
+from core.arrays import NOISE, Array, Floats, Labels, unless_all
 from core.distance import is_spherical
 from core.errors import InvalidError, Notice, listed, quoted
 from core.evaluation.partition import Partition
@@ -95,8 +95,9 @@ class Inheritance:
             return None
         weights = self.carried.strengths[self.space.counted]
         weights = weights * task.weights if len(task.weights) else weights
-        old = Partition(task.points[claimed], _places(claims[claimed]), task.metric)
-        means = old.means(weights[claimed])
+        rows = unless_all(claimed)
+        old = Partition(np.asarray(task.points[rows]), _places(claims[rows]), task.metric)
+        means = old.means(weights[rows])
         if is_spherical(task.metric):
             to_unit_length(means)
         trial, _ = representative(task, max(_TRIAL_ROWS, _TRIAL_ROWS_PER_CENTRE * task.k))

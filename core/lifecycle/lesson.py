@@ -6,12 +6,14 @@ import numpy as np
 
 from core.algorithms.base import Task
 from core.algorithms.registry import resolve
-from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, Mask, weights_of
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, Mask, unless_all, weights_of
 from core.distance import is_spherical
 from core.errors import InvalidError
 from core.evaluation.outliers import reach_of
+from core.evaluation.partition import Partition
+from core.kernels.pool import run_each
 from core.lifecycle import learning
-from core.lifecycle.baseline import Baseline, Shares
+from core.lifecycle.baseline import Baseline, ColumnBaseline, Shares
 from core.lifecycle.batches import Batch, known_levels
 from core.lifecycle.inheritance import inherited_ids
 from core.lifecycle.memory import Members, Memory, Tally
@@ -38,9 +40,10 @@ class Lesson:
         if not counted.any():
             detail = "The model sets every one of these rows apart, so there is nothing to learn."
             raise InvalidError("too_few_rows", f"{detail} /predict says why.")
-        points, weights = batch.encoded.points[counted], weights_of(self.weights, counted)
+        rows = unless_all(counted)
+        points, weights = batch.encoded.points[rows], weights_of(self.weights, rows)
         self.task = Task(points, weights, self.k, self.metric, model.summary.config["seed"])
-        self.learnt = self._learn(self.before.outlier[counted])
+        self.learnt = self._learn(self.before.outlier[rows])
         self.placed = self.learnt.assigner.place(batch.encoded.points)
         self.labeller = Labeller(metric=self.metric, ids=self._ids(), reach=np.zeros(self.k))
         self.heirs = self.labeller.places[self.learnt.heirs][np.argsort(model.labeller.ids)]
@@ -83,7 +86,8 @@ class Lesson:
                 (self.learnt.assigner, self.labeller),
             )
         )
-        gaps = np.square(self.batch.encoded.points - new[self.members.labels]).sum(axis=1)
+        own = np.maximum(self.members.labels, 0)
+        gaps = Partition(self.batch.encoded.points, own, self.metric).gaps_to(new)
         costs, masses = self.members.totals(gaps).T
         moved = self.decay * self._old_memory.pulls * np.square(old - new[self.heirs]).sum(axis=1)
         lost = (costs + self.inherited(moved)) / 2 if is_spherical(self.metric) else 0
@@ -146,11 +150,13 @@ class Lesson:
         shares = np.minimum(self.inherited(old.placement.clusters.shares), 1).tolist()
         moved = old.placement.changed(clusters=old.placement.clusters.changed(shares=shares))
         known, columns = known_levels(self.old), {c.name: c for c in self.batch.columns}
+
+        def blended(own: ColumnBaseline) -> ColumnBaseline:
+            like = own.like(columns[own.name], rows, known.get(own.name, []))
+            return own.blended(like, rows / mass)
+
         return Baseline(
             placement=moved.blended(new.changed(clusters=Shares.of(added)), rows / mass),
-            columns=[
-                own.blended(own.like(columns[own.name], rows, known.get(own.name, [])), rows / mass)
-                for own in old.columns
-            ],
+            columns=run_each(blended, old.columns, 64 * rows * len(old.columns)),
             mass=mass,
         )

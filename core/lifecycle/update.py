@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Array
+from core.arrays import Array, unless_all
 from core.assigners.centres import SplitTree
 from core.assigners.mixture import Mixture
 from core.distance import squared_for_inertia
@@ -110,7 +110,7 @@ def _clusters(lesson: Lesson, memory: Memory, sizes: Array, rows: int) -> list[C
 
 
 def _scores(lesson: Lesson, memory: Memory) -> dict[str, Any]:
-    mass, kept = memory.masses.sum(), lesson.batch.encoded.kept
+    mass, kept = memory.masses.sum(), unless_all(lesson.batch.encoded.kept)
     inertia = mass * squared_for_inertia(np.sqrt([memory.cost / mass]), lesson.metric)[0]
     metrics: dict[str, float | None] = {"inertia": float(inertia), "silhouette": None}
     present, labels = np.unique(lesson.members.labels[kept], return_inverse=True)

@@ -21,6 +21,7 @@ from core.preprocessing.projection import principal_axes, whitening
 from core.preprocessing.selection import Selection
 from core.preprocessing.sources import CategorySource, DateSource, Findings, NumberSource
 from core.preprocessing.statistics import mean_and_deviation
+from core.preprocessing.text import USUAL_DIMENSIONS
 from core.tables.cells import sample_rows
 from core.tables.columns import SAMPLE_NUMBERS
 from core.tables.table import Table
@@ -48,6 +49,10 @@ def prepare(
     findings = Findings()
     is_sparse = form == "sparse" and metric == "cosine" and _is_bare_text(selection, options.steps)
     sparse = {c.name: 1.0 for c in selection.used} | _emphasis(table, options) if is_sparse else {}
+    # Before the texts are read, since work that must wait for more memory starts again.
+    texts = sum(column.type == "text" for column in selection.used)
+    width = (options.steps.text and options.steps.text.dimensions) or USUAL_DIMENSIONS
+    reserve(_BYTES_PER_NUMBER * table.n_rows * texts * width)
     groups = groups_of(selection.used, options, findings.notices, sparse)
     steps = _steps(selection, options, metric, groups)
     plan = _Fitter(table, selection.weights, options, steps, groups).plan(metric)

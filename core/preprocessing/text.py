@@ -24,7 +24,8 @@ from core.preprocessing.ngrams import (
 from core.preprocessing.options import TextOptions
 from core.tables.cells import sample_rows
 
-_FITTED_TEXTS, _MIN_DF, _MAX_FEATURES, _DIMENSIONS = 8000, 2, 30_000, 192
+USUAL_DIMENSIONS = 192
+_FITTED_TEXTS, _MIN_DF, _MAX_FEATURES = 8000, 2, 30_000
 _SVD_BLOCKS, _SVD_STEPS, _SPARE_AXES = 4, 2, 10
 
 
@@ -76,7 +77,7 @@ def fit_text(name: str, texts: Sequence[str], options: TextOptions) -> TfIdf | E
         raise InvalidError("too_little_text", f"{detail} {remedy}")
     rarity = rarity.astype(np.float32)
     weighted = kept_columns(counts, places_of(kept), len(kept)) * rarity
-    axes = _main_axes(weighted, options.dimensions or _DIMENSIONS)
+    axes = _main_axes(weighted, options.dimensions or USUAL_DIMENSIONS)
     return TfIdf(ngrams=ngrams, buckets=kept, axes=axes * rarity[:, None])
 
 

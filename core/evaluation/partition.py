@@ -20,7 +20,8 @@ class Partition:
     """`labels` run from 0 to k - 1, with none unused and no noise."""
 
     def __init__(self, points: Floats, labels: Labels, metric: Metric) -> None:
-        self.points, self.labels, self.metric = points, labels, metric
+        # Kernels need an array, and `DeferredPoints` only stand in for one.
+        self.points, self.labels, self.metric = np.asarray(points), labels, metric
         self.sizes: Array = np.bincount(labels)
         self.k = len(self.sizes)
 

@@ -96,7 +96,7 @@ class Inheritance:
         weights = self.carried.strengths[self.space.counted]
         weights = weights * task.weights if len(task.weights) else weights
         rows = unless_all(claimed)
-        old = Partition(np.asarray(task.points[rows]), _places(claims[rows]), task.metric)
+        old = Partition(task.points[rows], _places(claims[rows]), task.metric)
         means = old.means(weights[rows])
         if is_spherical(task.metric):
             to_unit_length(means)

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine
@@ -7,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from core.algorithms.centres import fitting as engine
 from core.errors import InvalidError
 from core.preprocessing import deferred
+from core.tables.table import table_of
 from service.storage.formats import dump_assignment, dump_model
 from tests.core.populations import refitted, sample
 from tests.support import fitted, groups, warning_codes
@@ -167,3 +169,14 @@ def test_points_on_demand_give_the_same_model_as_held_ones(options, monkeypatch)
     )
     assert stored() == held
     assert reads
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_few_wide_rows_are_fitted_though_their_points_come_on_demand(metric):
+    truth = np.repeat([0, 1], 400)
+    width = deferred.FEWEST_NUMBERS // len(truth) + 1
+    vectors = np.random.default_rng(0).normal(2 * truth[:, None] - 1, 0.1, (len(truth), width))
+    column = pl.Series(vectors).arr.to_list()
+    model, assignment = fitted(table_of(["embedding"], [column], "arrow"), k=2, metric=metric)
+    assert adjusted_rand_score(truth, assignment.labels) == 1
+    assert model.summary.metrics["silhouette"] > 0.85

@@ -34,8 +34,7 @@ class Blocks(Protocol):
 def slices(block: Table, width: int) -> Iterator[Table]:
     """Categories and texts can make a block's points far larger than its cells."""
     step = max(1, _MOST_CELLS // width)
-    for start in range(0, block.n_rows, step):
-        yield block if step >= block.n_rows else block.rows(slice(start, start + step))
+    return iter([block]) if 0 < block.n_rows <= step else block.parts(step)
 
 
 class Encoder(NamedTuple):

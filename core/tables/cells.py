@@ -1,6 +1,8 @@
 """A column's cells as numbers, dates, texts or ids."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from core.arrays import Array, Floats
 from core.errors import quoted
 from core.kernels.encoding import LARGEST
 from core.tables import dates, missing, numbers
-from core.tables.table import Cells, DateOrder, Decimal, Table, as_text
+from core.tables.table import Cells, DateOrder, Decimal, Part, ReadOptions, Table, as_text
 
 FEW_ROWS = 64
 ANY_UNIT = "*"
@@ -57,6 +59,8 @@ def read_numbers(
         reading = Reading(np.array(cells, np.float64))
     elif (series := table.series(name)).dtype.is_numeric() or series.dtype == pl.Boolean:
         reading = Reading(series.cast(pl.Float64).to_numpy())
+    elif table.part:
+        return _as_in_the_whole(table.part, table.options, read_numbers, name, usual, unit)
     else:
         bare = None if usual == "," else read_if_bare(table, name)
         reading = bare or _read_written_numbers(table, as_texts(series), usual, unit)
@@ -65,6 +69,19 @@ def read_numbers(
     stated = pl.Series(list(missing.stated(table.options)))
     marked = np.isin(reading.values, numbers.read_written(stated, ".").to_numpy())
     return reading._replace(values=np.where(marked, np.nan, reading.values))
+
+
+def _as_in_the_whole(
+    part: Part, options: ReadOptions, read: Callable[..., Reading], *column: str | None
+) -> Reading:
+    """A part may lack the cells that tell the decimal mark, or the order of day and month."""
+    whole, rows, readings = part
+    if (key := (read, *column, *options.missing)) not in readings:
+        readings[key] = read(replace(whole, options=options), *column)
+    reading: Reading = readings[key]
+    first, last = reading.unread.searchsorted([rows.start, rows.stop])
+    unread = reading.unread[first:last] - rows.start
+    return reading._replace(values=reading.values[rows], unread=unread)
 
 
 def are_plain_numbers(cells: Cells) -> bool:
@@ -182,6 +199,8 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
     series = table.series(name)
     if series.dtype.is_temporal():
         return Reading(series.cast(pl.Datetime("us")).dt.epoch("us").to_numpy() / 86_400e6)
+    if table.part:
+        return _as_in_the_whole(table.part, table.options, read_days, name, usual)
     distinct, places = _each_once(as_texts(series).fill_null(""))
     texts = missing.without_markers(distinct, table.options)
     order, doubt = _date_order(

@@ -3,9 +3,9 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -84,6 +84,7 @@ class Table:
     """What all the columns together show of the file's conventions, once it was needed."""
     places: range | Array | None = None
     """For part of a larger table: where each of these rows is in that."""
+    part: "Part | None" = None
 
     def number(self, row: int) -> int:
         """A row as messages count it: in the whole table, from 1."""
@@ -94,7 +95,15 @@ class Table:
         places: Any = range(self.n_rows) if self.places is None else self.places
         is_listed = isinstance(places, range) and not isinstance(rows, slice)
         chosen = rows + places.start if is_listed else places[rows]
-        return replace(self, columns=columns, n_rows=len(chosen), places=chosen)
+        return replace(self, columns=columns, n_rows=len(chosen), places=chosen, part=None)
+
+    def parts(self, size: int) -> Iterator["Table"]:
+        """Runs of `size` rows, whose numbers and dates read as they do in the whole."""
+        typed = replace(self, columns={name: self.series(name) for name in self.columns})
+        readings: dict[Any, Any] = {}
+        for start in range(0, self.n_rows, size):
+            rows = slice(start, start + size)
+            yield replace(typed.rows(rows), part=Part(self, rows, readings))
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or differs from it only in case, spacing or Unicode form."""
@@ -131,6 +140,13 @@ class Table:
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: self.series(name) for name in self.columns})
+
+
+class Part(NamedTuple):
+    whole: Table
+    rows: slice
+    readings: dict[Any, Any]
+    """Of the whole's written columns, which all its parts share."""
 
 
 def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str) -> Table:

@@ -155,6 +155,8 @@ def _lists(
 
 
 def kept_columns(table: Table, names: list[str]) -> dict[str, Any]:
+    if part := table.part:  # It holds a column of mixed JSON values as text.
+        return {name: cells[part.rows] for name, cells in kept_columns(part.whole, names).items()}
     kept: dict[str, Any] = {}
     for name in names:
         if name == EVERY_COLUMN and name not in table.columns:

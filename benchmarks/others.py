@@ -63,7 +63,7 @@ def _density(fit: httpx.Response) -> dict[str, float]:
 
 
 def other_calls(sizes: tuple[int, ...] = SIZES, limit: float = 20) -> Iterator[Row]:
-    """The plain way is cut off after `limit` seconds, or after Covey's time if that is longer."""
+    """The plain way is cut off after `limit` seconds, or twice Covey's time if that is longer."""
     with covey_server() as covey, plain_server("plain_others") as plain:
         calls = {rows: (_calls(covey, rows), _calls(plain, rows, True)) for rows in sizes}
         for title in calls[sizes[0]][0]:
@@ -79,6 +79,6 @@ def other_calls(sizes: tuple[int, ...] = SIZES, limit: float = 20) -> Iterator[R
                 their_call = partial(send, plain, method, path, options, content)
                 if rows <= 200:
                     their_call()
-                theirs = cost(plain, their_call, max(limit, ours.seconds))
+                theirs = cost(plain, their_call, max(limit, 2 * ours.seconds))
                 row[f"{count(rows)} x 8"] = f"{ours.time} / {theirs.time}, {theirs.ratio_to(ours)}"
             yield row | {f"peak MB, {count(rows)}": f"{ours.memory} / {theirs.memory}"}

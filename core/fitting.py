@@ -129,8 +129,15 @@ def _fit_in(
         notices += more
     space.require_rows_for(max(k, 1))
     task = Task(
-        space.points, space.weights, k, space.metric, options.seed, start, options.k != "auto"
-    )._replace(sparse=space.sparse)
+        space.points,
+        space.weights,
+        k,
+        space.metric,
+        options.seed,
+        start,
+        options.k != "auto",
+        sparse=space.sparse,
+    )
     with stage("clustering", begun, 0.85):
         if heritage and start is None and algorithm.name in WARM_STARTED:
             task = heritage.warmed(task, with_shapes=algorithm.name == "gmm")

@@ -38,7 +38,11 @@ class SparseRows(Plain):
 
     @cached_property
     def matrix(self) -> csr_array:
-        return csr_array((self.values, self.columns, self.starts), (len(self), self.width))
+        return csr_array((self.values, self.columns, self.starts), self.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
 
     def __len__(self) -> int:
         return len(self.starts) - 1

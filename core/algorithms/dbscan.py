@@ -19,7 +19,7 @@ from core.neighbours import Neighbours, index_of
 from core.neighbours.inverted import InvertedIndex
 from core.plain import Options, Whole
 from core.progress import advance, stage
-from core.sparse import Rows, SparseRows
+from core.sparse import Rows
 
 _EPS_ROWS, _PROBE_ROWS = 20_000, 2000
 _EPS_GROWTH, _EPS_TRIES = 1.5, 5
@@ -45,7 +45,7 @@ class DbscanParams(Options):
 
 def usual_min_samples(rows: Rows, metric: Metric) -> int:
     """Twice the dimensions (Sander, Ester, Kriegel and Xu 1998), from 5 to 20."""
-    if isinstance(rows, SparseRows) or metric == "precomputed" or are_like_texts(rows, metric):
+    if metric == "precomputed" or are_like_texts(rows, metric):
         return within_few_rows(5, len(rows))
     return within_few_rows(int(np.clip(2 * rows.shape[1], 5, 20)), len(rows))
 

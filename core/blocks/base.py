@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from core.arrays import UNWEIGHTED, Floats
+from core.arrays import UNWEIGHTED, Floats, unless_all, weights_of
 from core.model import Assignment
 from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.sources import Findings
@@ -54,10 +54,9 @@ class Encoder(NamedTuple):
         """The points that shape the clusters, and their weights."""
         for _, (points, kept, *_), weights in self.encoded(block):
             rows = kept & (weights > 0) if len(weights) else kept
-            if rows.all():
-                yield points, weights
-            elif rows.any():
-                yield points[rows], weights[rows] if len(weights) else weights
+            if rows.any():
+                some = unless_all(rows)
+                yield points[some], weights_of(weights, some)
 
 
 def ones_unless(weights: Floats, rows: int) -> Floats:

@@ -75,11 +75,7 @@ class _OverBlocks(InMemory):
     def __init__(self, blocks: Blocks, sample: Sample, options: FitOptions) -> None:
         self._blocks, self._sample, self._weight_column = blocks, sample, options.weight_column
 
-    def space(
-        self,
-        table: Table,
-        options: FitOptions,
-    ) -> Space:
+    def space(self, table: Table, options: FitOptions) -> Space:
         stands_for = self._sample.stands_for
         space = space_to_fit(table, options, stands_for)
         weights = stands_for * ones_unless(space.selection.weights, table.n_rows)

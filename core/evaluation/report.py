@@ -7,7 +7,7 @@ from pydantic import Field
 
 from core.algorithms.base import Task
 from core.algorithms.registry import resolve
-from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, weights_of
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, unless_all, weights_of
 from core.distance import Metric
 from core.errors import InvalidError, Notice, counted, quoted
 from core.evaluation import external
@@ -210,7 +210,7 @@ def _score(clustered: Clustered, table: Table, options: EvaluateOptions) -> Eval
         raise InvalidError(
             "missing_option", f"{quoted(needy[0])} needs `true_labels` or `true_label_column`."
         )
-    members = slice(None) if labels.min() > NOISE else labels > NOISE
+    members = unless_all(labels > NOISE)
     sizes = np.bincount(labels[members], minlength=1)
     present = np.flatnonzero(sizes)
     places = np.append(np.cumsum(sizes > 0) - 1, NOISE).astype(np.int32)[labels]

@@ -45,13 +45,11 @@ def clip_bounds(lane: Lane, ordered: Floats, always: bool) -> tuple[float, float
     `ordered` is a sample. Unless `always`, only for a column with a stray or two: too few to be a
     group of their own.
     """
-    values, ends = lane.values, max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
+    ends = max(1, len(ordered) // 200) * (len(ordered) >= _ENOUGH_ROWS)
     tame = ordered.clip(ordered[ends], ordered[-1 - ends])
-    mean, deviation = mean_and_deviation(tame if tame[0] < tame[-1] else values, UNWEIGHTED)
+    mean, deviation = mean_and_deviation(tame if tame[0] < tame[-1] else lane.values, UNWEIGHTED)
     far = _STRAY_DEVIATIONS * deviation
-    if not always and (lane.ends[0] < mean - far or lane.ends[1] > mean + far):
-        strays = np.count_nonzero(values > mean + far) + np.count_nonzero(values < mean - far)
-        always = bool(0 < strays <= _MOST_STRAYS)
+    always = always or 0 < lane.count_outside(mean - far, mean + far) <= _MOST_STRAYS
     reach = _CLIP_DEVIATIONS * deviation
     return (mean - reach, mean + reach) if always and reach else None
 

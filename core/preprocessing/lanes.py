@@ -38,9 +38,10 @@ class Lane:
         absent = np.isnan(values)
         return cls(np.where(absent, fill, values) if absent.any() else values, weights, Step(fill))
 
-    @property
-    def ends(self) -> tuple[float, float]:
-        return self.column.extent[1:3] if self.column else (self.values.min(), self.values.max())
+    def count_outside(self, low: float, high: float) -> int:
+        if self.column and low <= self.column.extent.least and self.column.extent.most <= high:
+            return 0
+        return int(np.count_nonzero(self.values < low) + np.count_nonzero(self.values > high))
 
     @property
     def moments(self) -> tuple[float, float]:

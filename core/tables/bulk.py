@@ -50,7 +50,7 @@ def _as_lines(joint: bytes, block: bytes) -> bytes:
     if b"\n" in block or b"\r" in block:  # No line break can be part of a JSON string.
         block = block.translate(None, b"\r\n")
     codes = np.frombuffer(block, np.uint8, offset=max(0, block.find(b"{"))).copy()
-    # `bytes.replace` takes four times as long, and holds the interpreter.
+    # `bytes.replace` takes twice as long, and holds the interpreter.
     found = np.flatnonzero(codes[: 1 - len(joint)] == joint[0])
     for step, code in enumerate(joint):
         found = found[codes[found + step] == code]

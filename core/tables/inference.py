@@ -41,7 +41,7 @@ def infer(table: Table, name: str, interpret: bool, wanted: bool) -> Column:
     if series.dtype != pl.String:
         return as_type(table, name, "date" if series.dtype.is_temporal() else "category")
     drawn = cells.spread_sample(series, _SAMPLE_CELLS)
-    sample = cells.spread_sample(missing.without_markers(drawn, table.options), len(series))
+    sample = missing.without_markers(drawn, table.options).drop_nulls()
     if sample.is_empty() and len(drawn) < series.count():
         sample = cells.spread_sample(missing.without_markers(series, table.options), _SAMPLE_CELLS)
     if sample.is_empty():

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from service.errors import Problem
 
@@ -102,9 +102,22 @@ def table_body(
     }
 
 
+class _StandardBounds(GenerateJsonSchema):
+    """Pydantic leaves a bound that follows a validator as `ge` or `le`, which no client reads."""
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        described = super().generate_inner(schema)
+        for own, standard in self.ValidationsMapping.numeric.items():
+            if own in described:
+                described[standard] = described.pop(own)
+        return described
+
+
 def schemas() -> dict[str, Any]:
     _, found = models_json_schema(
-        [(kind, "validation") for kind in _described], ref_template=_REFERENCE
+        [(kind, "validation") for kind in _described],
+        ref_template=_REFERENCE,
+        schema_generator=_StandardBounds,
     )
     definitions: dict[str, Any] = found["$defs"]
     return definitions

@@ -20,6 +20,12 @@ def test_the_openapi_file_is_current(api):
     assert api.get("/openapi.json").json() == DOCUMENT, "run `make openapi`"
 
 
+def test_bounds_have_the_names_that_json_schema_gives_them():
+    assert re.findall(r'"(?:ge|gt|le|lt)":', json.dumps(DOCUMENT)) == []
+    dimensions = DOCUMENT["components"]["schemas"]["TextOptions"]["properties"]["dimensions"]
+    assert {"type": "integer", "minimum": 2, "maximum": 1000} in dimensions["anyOf"]
+
+
 def test_every_reference_resolves_and_every_call_states_the_error_shape():
     named = set(re.findall(r"#/components/schemas/([^\"]+)", json.dumps(DOCUMENT)))
     assert named <= DOCUMENT["components"]["schemas"].keys()

@@ -41,7 +41,8 @@ class Command(NamedTuple):
 
     @classmethod
     def load(cls, store: Store, stored: Entry) -> "Command":
-        operation, arguments, about = orjson.loads(store.files.get(stored, _COMMAND))
+        with store.files.opened(stored, _COMMAND) as command:
+            operation, arguments, about = orjson.loads(command.read())
         if about is None:
             return cls(operation, arguments, None)
         store.files.download(stored, _BODY, file := store.scratch())

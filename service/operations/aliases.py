@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from service.answers import AliasAnswer, Page
 from service.storage import aliases as moves
 from service.storage.catalog import find
-from service.storage.loaded import outlast_leases
 from service.storage.schema import alias_history, aliases, models
 from service.storage.store import Store
 
@@ -30,7 +29,7 @@ def point_alias(store: Store, name: str, model: str, condition: Condition) -> Al
         existed = moves.point(connection, name, find(connection, models, model)["id"])
         entry = find(connection, aliases, name)
     if existed:
-        outlast_leases()
+        store.term.end()
     return AliasAnswer(name=name, **entry)
 
 
@@ -39,7 +38,7 @@ def roll_back_alias(store: Store, name: str, condition: Condition) -> AliasAnswe
         moves.expect(connection, name, *condition)
         moves.roll_back(connection, name)
         entry = find(connection, aliases, name)
-    outlast_leases()
+    store.term.end()
     return AliasAnswer(name=name, **entry)
 
 
@@ -48,7 +47,7 @@ def delete_alias(store: Store, name: str, condition: Condition) -> None:
         find(connection, aliases, name)
         moves.expect(connection, name, *condition)
         connection.execute(aliases.delete().where(aliases.c.id == name))
-    outlast_leases()
+    store.term.end()
 
 
 def get_alias(store: Store, name: str) -> AliasAnswer:

@@ -1,7 +1,7 @@
 """Fitting, finding and deleting models."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from core.blocks.sampling import sampled_notice
 from core.errors import InvalidError, listed
@@ -126,14 +126,14 @@ def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
     return fitted_assignment(store, entry) if is_whole else None
 
 
-def _record(store: Store, entry: Entry, part: str) -> bytes:
+def _record(store: Store, entry: Entry, part: str) -> IO[bytes]:
     if part not in entry["checksums"]:
         detail = (
             "The model has no stored rows: it was fitted with `store_rows` off, updated or "
             "imported. Send the table to /predict or /evaluate."
         )
         raise ConflictError("rows_unavailable", detail)
-    return store.read(models, entry, part)
+    return store.opened(models, entry, part)
 
 
 def _answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:

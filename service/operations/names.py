@@ -11,7 +11,6 @@ from service.answers import ModelAnswer
 from service.operations.models import get_model
 from service.storage import formats
 from service.storage.catalog import find
-from service.storage.loaded import outlast_leases
 from service.storage.schema import models
 from service.storage.store import MODEL, Store
 
@@ -44,5 +43,5 @@ def rename_clusters(store: Store, name: str, request: RenameRequest) -> ModelAns
                 detail = f"{uses} clusters would be named {quoted(text)}. Give each its own name."
                 raise InvalidError("duplicate_name", detail)
         connection.execute(models.update().where(models.c.id == entry["id"]), {"names": given})
-    outlast_leases()
+    store.term.end()
     return get_model(store, entry["id"])

@@ -54,7 +54,7 @@ def dataset_table(
 ) -> Table:
     entry = store.catalog.get(datasets, dataset_id)
     if BLOCKS not in entry["checksums"]:
-        table = formats.load_table(store.read(datasets, entry, ROWS))
+        table = formats.load_table(store.opened(datasets, entry, ROWS))
         table.options = _overridden(table, read)
         return table
     blocks = stored_blocks(store, datasets, entry, read)

@@ -1,5 +1,6 @@
 """Where files are kept: a local folder, or an S3 bucket. Each id has a folder of its own."""
 
+import io
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -25,7 +26,7 @@ class Artifacts(Protocol):
 
     def finish(self, folder: str, name: str, file: IO[bytes]) -> None: ...
 
-    def get(self, folder: str, name: str) -> bytes:
+    def opened(self, folder: str, name: str) -> IO[bytes]:
         """Raises `FileNotFoundError`, as `chunks` does."""
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]: ...
@@ -76,11 +77,12 @@ class LocalArtifacts:
             _sync_folder(self._root)
         return path
 
-    def get(self, folder: str, name: str) -> bytes:
-        return (self._root / folder / name).read_bytes()
+    def opened(self, folder: str, name: str) -> IO[bytes]:
+        """polars maps a real file into memory, which saves copying it."""
+        return (self._root / folder / name).open("rb")
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]:
-        with (self._root / folder / name).open("rb") as file:
+        with self.opened(folder, name) as file:
             while chunk := file.read(CHUNK_BYTES):
                 yield chunk
 
@@ -138,9 +140,9 @@ class BucketArtifacts:
         with _reaching():
             self._bucket.copy(f"{folder}/{name}", f"{to_folder}/{to_name}")
 
-    def get(self, folder: str, name: str) -> bytes:
+    def opened(self, folder: str, name: str) -> IO[bytes]:
         with _reaching():
-            return self._bucket.get(f"{folder}/{name}").bytes().to_bytes()
+            return io.BytesIO(self._bucket.get(f"{folder}/{name}").bytes().to_bytes())
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]:
         with _reaching():

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import orjson
 import sqlalchemy as sa
@@ -126,9 +126,9 @@ def _loaded(store: Store, folder: str, block: Block) -> Table:
     return formats.load_table(_file(store, folder, block, 0))
 
 
-def _file(store: Store, folder: str, block: Block, place: int) -> bytes:
+def _file(store: Store, folder: str, block: Block, place: int) -> IO[bytes]:
     with store.unless_deleted(folder):
-        return store.files.get(
+        return store.files.opened(
             {"id": folder, "checksums": block.checksums}, list(block.checksums)[place]
         )
 

@@ -15,9 +15,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from operator import call
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import sqlalchemy as sa
+import xxhash
 
 from core.errors import CoveyError, UnavailableError, quoted
 from core.kernels.pool import run_each
@@ -30,6 +31,14 @@ from service.storage.schema import unlisted
 _WRITING_SECONDS = 12.0
 _DOOMED = 0.0
 _LARGE_BYTES = 1 << 26
+# By the length of their digits. SHA-256 would take longer than all the rest of reading a table.
+_DIGESTS: dict[int, Callable[..., Any]] = {64: hashlib.sha256, 32: xxhash.xxh3_128}
+
+# Building a statement takes longer than running it.
+_IS_FOLDER, _IS_ALIVE = unlisted.c.id == sa.bindparam("folder"), unlisted.c.expires > _DOOMED
+_NOTE, _FORGET = unlisted.insert(), unlisted.delete().where(_IS_FOLDER)
+_FORGET_IF_ALIVE = _FORGET.where(_IS_ALIVE)
+_PROLONG = unlisted.update().where(_IS_FOLDER, _IS_ALIVE)
 
 _log = logging.getLogger("covey")
 
@@ -79,7 +88,7 @@ class Draft:
     def listing(self) -> Iterator[sa.Connection]:
         """The transaction that lists it."""
         with self._database.writing() as connection:
-            if not connection.execute(unlisted.delete().where(_is_alive(self.id))).rowcount:
+            if not connection.execute(_FORGET_IF_ALIVE, {"folder": self.id}).rowcount:
                 raise UnavailableError("save_interrupted", "The save stalled. Try again.")
             yield connection
             self.may_be_listed = True
@@ -93,8 +102,8 @@ class Files:
     def draft(self, folder: str) -> Iterator[Draft]:
         draft, ended = Draft(self._database, self, folder), threading.Event()
         with self._database.writing() as connection:
-            connection.execute(unlisted.delete().where(unlisted.c.id == folder))
-            connection.execute(unlisted.insert().values(id=draft.id, expires=_expiry()))
+            connection.execute(_FORGET, {"folder": folder})
+            connection.execute(_NOTE, {"id": folder, "expires": _expiry()})
         threading.Thread(target=self._keep_alive, args=[draft.id, ended], daemon=True).start()
         try:
             yield draft
@@ -108,23 +117,21 @@ class Files:
     def _keep_alive(self, folder: str, ended: threading.Event) -> None:
         while not ended.wait(_WRITING_SECONDS / 6):
             with suppress(CoveyError), self._database.writing() as connection:
-                connection.execute(
-                    unlisted.update().where(_is_alive(folder)), {"expires": _expiry()}
-                )
+                connection.execute(_PROLONG, {"folder": folder, "expires": _expiry()})
 
     def put(self, folder: str, name: str, content: bytes | IO[bytes]) -> str:
         """Returns its checksum."""
         file = io.BytesIO(content) if isinstance(content, bytes) else content
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
-        return _checksum_during(
-            partial(self.artifacts.put, folder, name, file, size), content, size
-        )
+        store = partial(self.artifacts.put, folder, name, file, size)
+        return _checksum_during(store, name, content, size)
 
     def finish(self, folder: str, name: str, file: IO[bytes]) -> str:
         """`put`, for a file that the artifacts began."""
         size = file.seek(0, os.SEEK_END)
-        return _checksum_during(partial(self.artifacts.finish, folder, name, file), file, size)
+        store = partial(self.artifacts.finish, folder, name, file)
+        return _checksum_during(store, name, file, size)
 
     def copy(self, folder: str, name: str, to_folder: str, to_name: str) -> None:
         try:
@@ -132,15 +139,22 @@ class Files:
         except FileNotFoundError:
             raise _damaged(folder, name) from None
 
-    def get(self, entry: Entry, name: str) -> bytes:
-        content = b""
-        with suppress(FileNotFoundError):
-            content = self.artifacts.get(entry["id"], name)
-        _verify(entry, name, hashlib.sha256(content).hexdigest())
-        return content
+    def opened(self, entry: Entry, name: str) -> IO[bytes]:
+        """Once all of it has been checked."""
+        try:
+            file: Any = self.artifacts.opened(entry["id"], name)
+        except FileNotFoundError:
+            raise _damaged(entry["id"], name) from None
+        with ExitStack() as unless_sound:
+            unless_sound.enter_context(file)
+            digest = hashlib.file_digest(file, _DIGESTS[len(entry["checksums"][name])])
+            _verify(entry, name, digest.hexdigest())
+            unless_sound.pop_all()
+        file.seek(0)
+        return cast(IO[bytes], file)
 
     def download(self, entry: Entry, name: str, into: IO[bytes]) -> None:
-        digest = hashlib.sha256()
+        digest = _DIGESTS[len(entry["checksums"][name])]()
         with suppress(FileNotFoundError):
             for chunk in self.artifacts.chunks(entry["id"], name):
                 digest.update(chunk)
@@ -164,7 +178,7 @@ class Files:
         try:
             self.artifacts.delete(folder)
             with self._database.writing() as connection:
-                connection.execute(unlisted.delete().where(unlisted.c.id == folder))
+                connection.execute(_FORGET, {"folder": folder})
         except (CoveyError, OSError):
             _log.warning("A folder is left for the next sweep.", extra={"facts": {"id": folder}})
 
@@ -180,29 +194,28 @@ class Files:
 
 
 def doom(connection: sa.Connection, folder: str) -> None:
-    connection.execute(unlisted.insert().values(id=folder, expires=_DOOMED))
-
-
-def _is_alive(folder: str) -> sa.ColumnElement[bool]:
-    return (unlisted.c.id == folder) & (unlisted.c.expires > _DOOMED)
+    connection.execute(_NOTE, {"id": folder, "expires": _DOOMED})
 
 
 def _expiry() -> float:
     return time.time() + _WRITING_SECONDS
 
 
-def _checksum_during(store: Callable[[], None], content: bytes | IO[bytes], size: int) -> str:
-    steps: list[Callable[[], Any]] = [store, partial(_checksum, content, size)]
+def _checksum_during(
+    store: Callable[[], None], name: str, content: bytes | IO[bytes], size: int
+) -> str:
+    steps: list[Callable[[], Any]] = [store, partial(_checksum, name, content, size)]
     return str(run_each(call, steps, size)[1])
 
 
-def _checksum(content: bytes | IO[bytes], size: int) -> str:
+def _checksum(name: str, content: bytes | IO[bytes], size: int) -> str:
     """It leaves a file's position alone, for whoever reads it meanwhile."""
+    digest = xxhash.xxh3_128() if name.endswith(".parquet") else hashlib.sha256()
     if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    digest = hashlib.sha256()
-    for start in range(0, size, CHUNK_BYTES):
-        digest.update(os.pread(content.fileno(), CHUNK_BYTES, start))
+        digest.update(content)
+    else:
+        for start in range(0, size, CHUNK_BYTES):
+            digest.update(os.pread(content.fileno(), CHUNK_BYTES, start))
     return digest.hexdigest()
 
 

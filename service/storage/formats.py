@@ -157,9 +157,12 @@ def table_file(table: Table) -> Writing:
     return Writing(pl.DataFrame(columns), orjson.dumps(about))
 
 
-def load_table(content: bytes) -> Table:
-    frame = pl.read_parquet(io.BytesIO(content))
-    about = orjson.loads(pl.read_parquet_metadata(io.BytesIO(content))["covey"])
+def load_table(file: IO[bytes]) -> Table:
+    """It closes the file, as `load_assignment` does."""
+    with file:
+        about = orjson.loads(pl.read_parquet_metadata(file)["covey"])
+        file.seek(0)
+        frame = pl.read_parquet(file)
     return Table(
         dict(zip(about["names"], frame, strict=True)),
         frame.height,
@@ -184,8 +187,9 @@ def assignment_file(assignment: Assignment) -> Writing:
     return Writing(pl.DataFrame(parts), orjson.dumps({"format": FORMAT}))
 
 
-def load_assignment(content: bytes) -> Assignment:
-    frame = pl.read_parquet(io.BytesIO(content))
+def load_assignment(file: IO[bytes]) -> Assignment:
+    with file:
+        frame = pl.read_parquet(file)
     parts: dict[str, Any] = {
         part.name: part if part.name == "ids" else part.to_numpy() for part in frame
     }

@@ -19,7 +19,7 @@ from service.storage.catalog import Catalog, aliases_of, find
 from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
 from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
-from service.storage.loaded import LoadedModels, outlast_leases
+from service.storage.loaded import LoadedModels, Term
 from service.storage.loaded import StoredModel as StoredModel
 from service.storage.schema import aliases, datasets, jobs, models, unlisted
 from service.storage.sizing import Sizing
@@ -41,7 +41,8 @@ class Store:
         )
         self.catalog, self.files = Catalog(self.database), Files(self.database, artifacts)
         self.jobs = Jobs(self.database, self.files)
-        self._loaded = LoadedModels(settings.model_cache_bytes)
+        self.term = Term(None if settings.database_url else self.folder / "catalog.term")
+        self._loaded = LoadedModels(settings.model_cache_bytes, self.term)
         self.sizing = Sizing(
             min(settings.block_bytes, settings.memory_share // 32), settings.memory_share
         )
@@ -92,17 +93,21 @@ class Store:
             connection.execute(table.insert(), entry)
             moved = alias is not None and point(connection, alias, draft.id)
         if moved:
-            outlast_leases()
+            self.term.end()
         return entry
 
     def read(self, table: sa.Table, entry: Entry, part: str) -> bytes:
+        with self.opened(table, entry, part) as file:
+            return file.read()
+
+    def opened(self, table: sa.Table, entry: Entry, part: str) -> IO[bytes]:
         if part == ROWS:
             width = entry.get("n_columns") or len(self.model(entry["id"]).model.summary.columns)
             rows = MOST_SAMPLED_ROWS if BLOCKS in entry["checksums"] else entry["n_rows"]
             reserve_for_table(min(rows, entry["n_rows"]), width)
         self._note(entry)
         with self.unless_deleted(entry["id"]):
-            return self.files.get(entry, part)
+            return self.files.opened(entry, part)
 
     @contextmanager
     def unless_deleted(self, folder: str) -> Iterator[None]:
@@ -131,7 +136,7 @@ class Store:
             connection.execute(table.delete().where(table.c.id == found))
             folders += [found, *unlist_results(connection, jobs.c.about.contains(found))]
         if table is models:
-            outlast_leases()
+            self.term.end()
             self._loaded.drop(found)
 
     def expire(self, table: sa.Table, seconds: float) -> None:

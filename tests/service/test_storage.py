@@ -18,10 +18,10 @@ from service.decoding import Upload
 from service.errors import DamagedError
 from service.operations.fitting import fit_model
 from service.settings import Settings
-from service.storage import formats
+from service.storage import formats, loaded
 from service.storage.jobs import SupersededError
 from service.storage.schema import REVISION, metadata, models, unlisted
-from service.storage.store import Store
+from service.storage.store import ROWS, Store
 from tests.support import CUSTOMERS, SHOPPERS, fitted, running_server
 
 
@@ -101,6 +101,26 @@ def test_an_attempt_that_lost_its_job_stores_nothing_and_a_retry_stores_no_secon
             made = fit_model(store.during(attempts[-1]), upload).model_id
             assert [entry["id"] for entry in store.catalog.page(models, 9, None)[0]] == [made]
         store.jobs.requeue(attempts[-1], -1)
+
+
+def test_one_changed_byte_of_stored_rows_is_found(store, tmp_path):
+    made = fit_model(store, Upload(CUSTOMERS.read_bytes(), "", "k=3", 1 << 20)).model_id
+    entry, rows = store.catalog.get(models, made), tmp_path / "artifacts" / made / ROWS
+    content = bytearray(store.read(models, entry, ROWS))
+    content[len(content) // 2] ^= 1
+    rows.write_bytes(content)
+    with pytest.raises(DamagedError):
+        store.read(models, entry, ROWS)
+
+
+def test_a_change_ends_the_leases_of_others_in_the_folder(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(loaded, "LEASE_SECONDS", 3600)
+    other = Store(Settings(data_dir=tmp_path))
+    made = fit_model(store, Upload(CUSTOMERS.read_bytes(), "", "k=3", 1 << 20)).model_id
+    assert other.model(made) is other.leased_model(made)
+    store.delete(models, made)
+    assert other.leased_model(made) is None
+    other.database.engine.dispose()
 
 
 def test_a_save_that_fails_leaves_nothing(store, tmp_path):

@@ -1,5 +1,6 @@
-"""The other calls at three sizes. A cell has Covey's time, the plain way's, and the ratio."""
+"""The other calls on five tables. A cell has Covey's time, the plain way's, and the ratio."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,7 +15,10 @@ from benchmarks.timing import cost
 from benchmarks.whole import body, send
 
 _ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans")
-_VIEWS = ("outliers", "projection", "plots/scatter", "report", "export")
+_PLOTS = "scatter profile sizes separation distribution silhouette k-curves k-distance dendrogram"
+_VIEWS = ("outliers", "projection", *(f"plots/{kind}" for kind in _PLOTS.split()), "report")
+_TABLES = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
+_NOT_FOR = {"mixed": ("rfm",), "text": ("rfm", "distribution")}
 _RFM = {name: name for name in ("customer", "date", "amount")}
 _DENSITY_PARAMS = ("eps", "min_samples", "min_cluster_size")
 Call = tuple[str, str, dict[str, Any], bytes | None]
@@ -30,8 +34,8 @@ def _orders(rows: int) -> bytes:
     return pl.DataFrame(lines).write_csv().encode()
 
 
-def _calls(server: Server, rows: int, is_plain: bool = False) -> dict[str, Call]:
-    table = body(rows, "x 8", "CSV")
+def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict[str, Call]:
+    table = body(rows, kind, "CSV")
     one, other = (send(server, "POST", "/fit", {"k": k}, table).json()["model_id"] for k in (6, 7))
     orders = send(server, "POST", "/datasets", {}, _orders(rows)).json()["dataset_id"]
     with_table = {
@@ -62,13 +66,19 @@ def _density(fit: httpx.Response) -> dict[str, float]:
     return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
 
 
-def other_calls(sizes: tuple[int, ...] = SIZES, limit: float = 20) -> Iterator[Row]:
+def other_calls(
+    tables: tuple[tuple[int, str], ...] = _TABLES, only: str = "", limit: float = 20
+) -> Iterator[Row]:
     """The plain way is cut off after `limit` seconds, or twice Covey's time if that is longer."""
     with covey_server() as covey, plain_server("plain_others") as plain:
-        calls = {rows: (_calls(covey, rows), _calls(plain, rows, True)) for rows in sizes}
-        for title in calls[sizes[0]][0]:
-            row = {"call": title}
-            for rows, (our_calls, their_calls) in calls.items():
+        calls = {one: (_calls(covey, *one), _calls(plain, *one, True)) for one in tables}
+        for title in filter(re.compile(only).search, calls[tables[0]][0]):
+            row, peaks = {"call": title}, {}
+            for (rows, kind), (our_calls, their_calls) in calls.items():
+                heading = f"{count(rows)} {kind}"
+                if any(name in title for name in _NOT_FOR.get(kind, ())):
+                    row[heading] = ""
+                    continue
                 our_call = partial(send, covey, *our_calls[title])
                 if rows < 10**6:
                     our_call()
@@ -80,5 +90,5 @@ def other_calls(sizes: tuple[int, ...] = SIZES, limit: float = 20) -> Iterator[R
                 if rows <= 200:
                     their_call()
                 theirs = cost(plain, their_call, max(limit, 2 * ours.seconds))
-                row[f"{count(rows)} x 8"] = f"{ours.time} / {theirs.time}, {theirs.ratio_to(ours)}"
-            yield row | {f"peak MB, {count(rows)}": f"{ours.memory} / {theirs.memory}"}
+                row[heading], peaks[rows] = ours.beside(theirs), f"{ours.memory} / {theirs.memory}"
+            yield row | {"peak MB, most rows": peaks.get(max(rows for rows, _ in tables), "")}

@@ -62,6 +62,10 @@ def _preprocessing(frame: pd.DataFrame) -> Any:
     return ColumnTransformer([("numbers", StandardScaler(), numbers), *others])
 
 
+def prepared(frame: pd.DataFrame) -> tuple[Any, np.ndarray]:
+    return (prepare := _preprocessing(frame)), prepare.fit_transform(frame)
+
+
 def save(model: Any, frame: pd.DataFrame | None, labels: np.ndarray | None) -> str:
     joblib.dump((model, frame, labels), DATA / (model_id := uuid.uuid4().hex))
     return model_id
@@ -104,7 +108,7 @@ async def fit(
             for name, value in request.query_params.items()
             if name.startswith("params.")
         }
-        points = (prepare := _preprocessing(frame)).fit_transform(frame)
+        prepare, points = prepared(frame)
         model = make_pipeline(prepare, estimator(points, algorithm, k, params))
         labels = model[-1].fit_predict(points)
     model_id, inertia = save(model, frame, labels), getattr(model[-1], "inertia_", None)
@@ -125,8 +129,7 @@ async def predict(request: Request, model_id: str) -> Response:
 
 @app.post("/select-k")
 async def select_k(request: Request, k_max: int = 10) -> dict[int, float]:
-    frame = await table(request)
-    points = _preprocessing(frame).fit_transform(frame)
+    _, points = prepared(await table(request))
     return silhouettes(sample(points, SILHOUETTE_ROWS), k_max, SILHOUETTE_ROWS)
 
 

@@ -28,6 +28,9 @@ class Cost(NamedTuple):
     def ratio_to(self, other: "Cost") -> str:
         return self._bound(times(self.seconds / other.seconds))
 
+    def beside(self, other: "Cost") -> str:
+        return f"{self.time} / {other.time}, {other.ratio_to(self)}"
+
     def _bound(self, figure: str) -> str:
         return figure if self.answer else f"over {figure}"
 

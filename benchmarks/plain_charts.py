@@ -59,7 +59,11 @@ class _Charts:
         return _chart("circle", self.projected())
 
     def profile(self) -> Spec:
+        """In the table's units, where it has numbers."""
+        numbers = self.frame.select_dtypes("number")
         heat = pd.DataFrame(self._centres, columns=self._prepare.get_feature_names_out())
+        if not numbers.empty:
+            heat = (numbers.groupby(self.labels).mean() - numbers.mean()) / numbers.std()
         return _chart("rect", heat.stack().rename_axis(["y", "x"]).reset_index(name="color"))
 
     def sizes(self) -> Spec:

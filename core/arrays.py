@@ -32,6 +32,17 @@ def unless_all(rows: Mask) -> Mask | slice:
     return slice(None) if rows.all() else rows
 
 
+def gapless(labels: Labels) -> Labels:
+    """The labels that occur, counted from 0 in their order. Noise stays."""
+    present = np.zeros(labels.max(initial=0) + 2, np.bool_)
+    present[labels] = True
+    if present[:-1].all():
+        return labels.astype(np.int32, copy=False)
+    places = np.cumsum(present, dtype=np.int32) - np.int32(1)
+    places[NOISE] = NOISE
+    return places.take(labels)
+
+
 def are_whole(values: Floats) -> bool:
     """The first tells for most measurements."""
     return all(map(float.is_integer, values.flat[:1].tolist())) and bool(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.algorithms.base import Fit
-from core.arrays import NOISE, Array, Floats, Labels, unless_all, weights_of
+from core.arrays import NOISE, Array, Floats, Labels, gapless, unless_all, weights_of
 from core.assigners import AnyAssigner, placed_by
 from core.assigners.centres import NearestCentre, SplitTree
 from core.assigners.placed import Placed
@@ -67,8 +67,8 @@ def assemble(
     assignment = labeller.label(placed, encoded)
     # Clusters are described by their places in order of id, which have no gaps.
     places = assignment.labels
-    if numbering:
-        places = np.where(is_member, np.searchsorted(ids, places), NOISE).astype(np.int32)
+    if numbering and len(ids):
+        places = np.where(is_member, labeller.places.take(placed.labels, mode="clip"), NOISE)
     rows = found.n_rows or table.n_rows
     if selection.id_column is not None:
         assignment = assignment._replace(ids=read_ids(table, selection.id_column))
@@ -135,7 +135,7 @@ def _scores(
     if not len(labels):
         return metrics, {}
     if found.sizes is not None:  # A sample can lack a small cluster.
-        labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
+        labels = gapless(labels)
     points = among(space.prepared.encoded.points, members, space.metric)
     weights = weights_of(space.selection.weights, members)
     if lengths_are_to_means(found.assigner, found.metrics):

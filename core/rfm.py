@@ -1,18 +1,22 @@
 """From order lines to one row for each customer: recency, frequency and amount."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
+from operator import call, mul
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from core.arrays import Floats
+from core.arrays import Floats, Mask
 from core.errors import InvalidError, Notice, counted, quoted
+from core.kernels.pool import run_each
 from core.plain import Name, Options, require
 from core.tables.cells import read_ids, read_texts
-from core.tables.columns import as_type, check_values, reading_notices, require_date_order
+from core.tables.columns import Column, as_type, check_values, reading_notices, require_date_order
 from core.tables.dates import as_iso, stated_day
 from core.tables.kinds import ColumnType
 from core.tables.table import READ_FIELD, ReadOptions, Table, as_series, table_of
@@ -94,8 +98,9 @@ def _by_local_clocks(orders: Table, date: str) -> Table:
     """An order belongs to the day that its date shows, which in UTC may be another."""
     name = orders.require(date, "date")
     moments = orders.series(name)
-    # Finding no zone takes a third of the time of replacing none.
-    if moments.dtype == pl.String and moments.str.contains(_CLOCK_AND_ZONE).any():
+    # Each search takes a third of the time of the next step.
+    has_clocks = moments.dtype == pl.String and moments.str.contains(":", literal=True).any()
+    if has_clocks and moments.str.contains(_CLOCK_AND_ZONE).any():
         moments = moments.str.replace(_CLOCK_AND_ZONE, "${1}")
     elif moments.dtype == pl.Datetime:
         moments = moments.dt.replace_time_zone(None)
@@ -103,8 +108,11 @@ def _by_local_clocks(orders: Table, date: str) -> Table:
 
 
 def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.DataFrame:
-    def values(option: str, kind: ColumnType) -> Floats:
-        column = as_type(orders, orders.require(getattr(options, option), option), kind)
+    def typed(option: str, kind: ColumnType) -> Column:
+        return as_type(orders, orders.require(getattr(options, option), option), kind)
+
+    def values(option: str, column: Column) -> Floats:
+        kind = column.type
         if column.absent == orders.n_rows:
             raise InvalidError(
                 "invalid_value", f"`{option}` names {quoted(column.name)}, which holds no {kind}s."
@@ -120,35 +128,49 @@ def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.Data
         series = cells if isinstance(cells, pl.Series) else as_series(cells)
         return series.set(read_texts(orders, name).is_null(), None)
 
-    moment = values("date", "date")
-    amount = (
-        values("amount", "number")
-        if options.amount is not None
-        else values("quantity", "number") * values("price", "number")
-    )
-    order = {"order": ids("order")} if options.order else {}
-    return pl.DataFrame({"customer": ids("customer"), "moment": moment, "amount": amount} | order)
+    numbers = ["amount"] if options.amount is not None else ["quantity", "price"]
+    readers: dict[str, Callable[[], Any]] = {
+        "date": partial(typed, "date", "date"),
+        **{option: partial(typed, option, "number") for option in numbers},
+        **{
+            option: partial(ids, option)
+            for option in ["customer", *["order"] * bool(options.order)]
+        },
+    }
+    work = 64 * orders.n_rows * len(readers)
+    read = dict(zip(readers, run_each(call, list(readers.values()), work), strict=True))
+    moment, *factors = (values(option, read.pop(option)) for option in ["date", *numbers])
+    return pl.DataFrame(read | {"moment": moment, "amount": reduce(mul, factors)})
 
 
 def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
     """A return lowers the amount, and is neither an order nor a visit."""
-    keys = [pl.col("moment")]
+    order, amount, bought = pl.col("moment"), pl.col("amount"), pl.col("bought")
     if "order" in lines.columns:
-        keys = [pl.col("order"), pl.when(pl.col("order").is_null()).then("moment")]
-    amount, bought = pl.col("amount"), pl.col("bought")
+        numbers = pl.col("order").rank("dense").cast(pl.Int64)
+        order = numbers.fill_null(-order.rank("dense").cast(pl.Int64))
+    lines = lines.with_columns(order=order)
+    stands = pl.Series(~_in_cancelled_orders(lines))
     return (
         lines.lazy()
-        .with_columns(bought=pl.when(amount > 0).then("moment"))
-        .group_by("customer", *keys, maintain_order=True)
-        .agg(amount.sum(), bought.max())
-        # Rounded, so that an order that was returned in full comes to nothing.
-        .with_columns(bought=pl.when(amount.round(8) > 0).then(bought))
+        .with_columns(bought=(amount > 0) & stands)
         .group_by("customer", maintain_order=True)
         .agg(
-            recency_days=as_of - bought.max().floor(),
-            purchase_count=bought.count().cast(pl.Int64),
+            recency_days=as_of - pl.col("moment").filter(bought).max().floor(),
+            purchase_count=pl.col("order").filter(bought).n_unique().cast(pl.Int64),
             total_amount=amount.sum().round(8),
         )
         .with_columns(avg_basket=pl.col("total_amount") / pl.col("purchase_count"))
         .collect(engine="in-memory")
     )
+
+
+def _in_cancelled_orders(lines: pl.DataFrame) -> Mask:
+    """Only the orders with a return are added up, since summing all would take most of the time."""
+    cancelled, keys = np.zeros(lines.height, np.bool_), ["customer", "order"]
+    if (returns := lines.filter(pl.col("amount") < 0)).height:
+        affected = lines.with_row_index().join(returns, keys, "semi")
+        # Rounded, so that an order that was returned in full comes to nothing.
+        nothing = pl.col("amount").sum().over(keys).round(8) <= 0
+        cancelled[affected.filter(nothing)["index"].to_numpy()] = True
+    return cancelled

@@ -1,6 +1,7 @@
 """Gaussian mixtures by EM (Dempster, Laird and Rubin 1977), started from k-means.
 
 O(rows x k x columns²) time a step, or O(rows x k x columns) for diagonal covariances.
+On a large table, all but the last steps are taken on a sample.
 """
 
 import math
@@ -14,7 +15,8 @@ from pydantic import Field
 
 from core.algorithms.base import Algorithm, Fit, Task, Terms
 from core.algorithms.centres.fitting import Search, fit_centres
-from core.algorithms.centres.lloyd import rank
+from core.algorithms.centres.lloyd import Rows, Solution, rank
+from core.algorithms.centres.sampling import coreset
 from core.algorithms.pacing import Settling
 from core.arrays import Floats, Labels, weights_of
 from core.assigners.mixture import BLOCK_ROWS, Mixture, diagonals
@@ -27,6 +29,7 @@ from core.plain import Options, Whole
 from core.progress import stage
 
 _MOST_BLOCKS = 16
+_SAMPLE_ROWS, _ROWS_PER_NUMBER = 30_000, 300
 _MOST_NUMBERS = 200_000_000
 # The log likelihood a dimension that earlier clusters may cost: that of variances a tenth larger.
 _TOLERATED = math.log(1.1) / 2
@@ -174,6 +177,15 @@ def _loss(
     return float((ahead - behind) / mass)
 
 
+def _sampled(task: Task, rough: Solution) -> Task:
+    """A large table's coreset, which has rows enough for the shape of each of k-means' clusters."""
+    size = max(_SAMPLE_ROWS, _ROWS_PER_NUMBER * task.k * task.points.shape[1])
+    weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
+    few = coreset(Rows(task.points, weights), rough, size, np.random.default_rng(task.seed))
+    is_whole = len(few.points) == len(task.points)
+    return task if is_whole else task._replace(points=few.points, weights=few.weights)
+
+
 def _fit(task: Task, params: GmmParams) -> Fit:
     n, columns = task.points.shape
     full = params.covariance_type in ("full", "tied")
@@ -185,22 +197,26 @@ def _fit(task: Task, params: GmmParams) -> Fit:
             "too_large", f"{detail} Lower `k`, use `pca`, or set `covariance_type` to `diag`."
         )
     tries = 1 if task.start is not None else params.n_init
-    turns = tries + (task.groups is not None)
+    turns = tries + 1 + (task.groups is not None)
     shape = (task.k, columns if full else 1, columns)
     gather = partial(moments_of, task.points, task.weights)
 
+    centres, rough = fit_centres(task, Search())
+    trial = task if task.start is not None else _sampled(task, rough)
+
     def one_try(turn: int) -> Estimate:
-        search = Search(n_init=1 if turn else "auto")
+        again, points, weights = trial._replace(seed=task.seed + turn), trial.points, trial.weights
         with stage("fitting the mixture", turn / turns, (turn + 1) / turns):
-            start = fit_centres(task._replace(seed=task.seed + turn), search)[0]
-            first = _next(
-                params, start, moments_about(task.points, task.weights, start, shape, None)
-            )
-            return climb(gather, params, first)
+            start = fit_centres(again, Search(n_init=1))[0] if turn else centres
+            first = _next(params, start, moments_about(points, weights, start, shape, None))
+            return climb(partial(moments_of, points, weights), params, first)
 
     best = max(map(one_try, range(tries)), key=lambda one: one.log_likelihood)
+    if trial is not task:
+        with stage("settling the mixture", tries / turns, (tries + 1) / turns):
+            best = climb(gather, params, best.mixture)
     if task.groups is not None:
-        with stage("fitting the mixture", tries / turns, 1):
+        with stage("fitting the mixture", (tries + 1) / turns, 1):
             carried = climb(gather, params, _of_groups(task, task.groups, params, shape[1]))
         if _loss(gather, params, best.mixture, carried.mixture) <= _TOLERATED * columns:
             best = carried

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, Labels
+from core.arrays import Array, Floats, Labels, gapless
 from core.kernels.components import condense, genie_order, join_edges, name_merges
 
 
@@ -45,10 +45,10 @@ def cut(linkage: Floats, k: int) -> tuple[Labels, Array]:
     n = len(linkage) + 1
     parents, done = np.arange(2 * n - k, dtype=np.int32), linkage[: n - k, :2].astype(np.int32)
     join_edges(parents, done.ravel(), np.repeat(parents[n:], 2), np.empty(done.size, np.bool_))
-    labels = np.unique(parents, return_inverse=True)[1]
+    labels = gapless(parents)
     nodes = np.zeros(k, np.intp)
     np.maximum.at(nodes, labels, np.arange(len(labels)))
-    return labels[:n].astype(np.int32), nodes
+    return labels[:n], nodes
 
 
 def genie(ends: Array, other_ends: Array, lengths: Floats, threshold: float) -> Floats:

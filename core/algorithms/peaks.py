@@ -40,8 +40,11 @@ class Landscape:
     def __init__(self, points: Floats, most_neighbours: int) -> None:
         _, self._firsts, self._places, self._copies = np.unique(points, True, True, True, axis=0)
         self._points, self._all = points[self._firsts], NearestRows(points)
-        self._lengths = self._all.of(self._points, most_neighbours + 1)[0]
-        self._steps = NearestRows(self._points).of(self._points, _STEPS + 1)[1]
+        self._lengths, rows = self._all.of(self._points, most_neighbours + 1)
+        if len(self._points) == len(points) and most_neighbours >= _STEPS:
+            self._steps = self._places[rows[:, : _STEPS + 1]]
+        else:
+            self._steps = NearestRows(self._points).of(self._points, _STEPS + 1)[1]
         *self._tree, lengths = TreeIndex(self._points, "euclidean").spanning_tree(UNWEIGHTED)
         # Repeated rows would be infinitely dense.
         self._finest = max(float(lengths.min()) / 2, 1e-150) if len(lengths) else 1.0

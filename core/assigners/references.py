@@ -11,6 +11,7 @@ from core.assigners.centres import NearestCentre
 from core.assigners.placed import Placed, margins
 from core.distance import Metric
 from core.neighbours import Neighbours, index_of
+from core.neighbours.tree import TreeIndex
 from core.plain import Plain, StoredFloats, StoredInts, require
 from core.sparse import Rows, SparseRows, compared
 
@@ -122,6 +123,15 @@ class NearestMember(_References):
         return self
 
     def place(self, points: Floats) -> Placed:
+        if self.strengths is not None or not isinstance(self.index, TreeIndex):
+            return self._by_nearest_row(points)
+        labels, lengths, others = self.index.nearest_groups(points, self._grouped)
+        placed = Placed(labels, lengths, margins(lengths, others))
+        if len(tied := np.flatnonzero(lengths >= others)):
+            labels[tied], _, placed.confidence[tied], *_ = self._by_nearest_row(points[tied])
+        return placed
+
+    def _by_nearest_row(self, points: Floats) -> Placed:
         rows, lengths = self._nearest(points, _NO_GROUP)
         labels, confidence, off = self.labels.take(rows), np.ones(len(rows)), lengths > 0
         if self.strengths is None or self.scales is None:

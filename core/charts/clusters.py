@@ -20,10 +20,11 @@ from core.charts.style import (
 )
 from core.evaluation.partition import Partition
 from core.evaluation.silhouette import row_scores
+from core.segments.profile import chosen_columns, separations
 from core.segments.wording import cut, percent
 
 _MOST_BARS = 20
-_SCORED_ROWS, _OUTLINE_POINTS = 20_000, 60
+_SCORED_ROWS, _OUTLINE_POINTS = 4000, 60
 _BAR = {"type": "bar", "cornerRadiusEnd": 3, "height": {"band": 0.72}}
 _BESIDE = {"type": "text", "align": "left", "dx": 6, "color": MUTED}
 
@@ -52,14 +53,17 @@ def sizes(subject: Subject) -> Spec:
 
 
 def separation(subject: Subject) -> Spec:
-    ranked = [column for column in subject.profile.columns if column.separation is not None]
-    ranked = ranked[:_MOST_BARS]
+    shares = separations(subject.rows)
+    known = [
+        c for c in chosen_columns(subject.model, subject.columns) if shares.get(c.name) is not None
+    ]
+    ranked = sorted(known, key=lambda column: -(shares[column.name] or 0))[:_MOST_BARS]
     if not ranked:
         raise unavailable("No column can be compared across these clusters.")
     data = [
         {
             "column": title,
-            "separation": column.separation,
+            "separation": shares[column.name],
             "use": "clustered on" if column.used else "left out",
         }
         for title, column in zip(kept_apart([cut(c.name) for c in ranked]), ranked, strict=True)

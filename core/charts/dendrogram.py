@@ -5,6 +5,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
 from core.arrays import NOISE
+from core.assigners.centres import NearestCentre
 from core.charts.style import DASHES, INK, MUTED, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import FORMS, in_own_units
 from core.kernels.forms import CITY
@@ -58,12 +59,17 @@ def _row_names(subject: Subject, leaves: int) -> list[str]:
 
 
 def _of_clusters(subject: Subject) -> Spec:
-    rows, metric = subject.rows, subject.model.labeller.metric
+    model, metric = subject.model, subject.model.labeller.metric
     ids = [group.id for group in subject.largest if group.id != NOISE and group.size]
-    sample, places = rows.groups.sample(_SAMPLE_ROWS), [rows.groups.ids.index(at) for at in ids]
-    means = rows.means(rows.points(sample.rows), sample.places)[places]
+    places = np.sort(model.labeller.ids).searchsorted(ids)
+    if isinstance(model.assigner, NearestCentre):
+        means = model.assigner.centres[np.argsort(model.labeller.ids)[places]]
+    else:
+        sample = subject.rows.groups.sample(_SAMPLE_ROWS)
+        means = subject.rows.means(subject.rows.points(sample.rows), sample.places)[places]
     if metric == "precomputed":
-        apart = rows.means(means.T, rows.groups.places)[places][np.triu_indices(len(ids), 1)]
+        between = subject.rows.means(means.T, subject.rows.groups.places)[places]
+        apart = between[np.triu_indices(len(ids), 1)]
     else:
         apart = in_own_units(
             pdist(means, "cityblock" if FORMS[metric] == CITY else "euclidean"), metric

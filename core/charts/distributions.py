@@ -29,8 +29,9 @@ _FIVE_NUMBERS = ("min", "q1", "median", "q3", "max")
 def distribution(subject: Subject) -> Spec:
     if len(subject.columns) > _MOST_PANELS:
         raise InvalidError("invalid_option", f"Name at most {_MOST_PANELS} in `columns`.")
-    groups = subject.profile.groups
-    columns = [c for c in subject.profile.columns if c.overall.levels or c.overall.mean is not None]
+    profile = subject.profile("quartiles")
+    groups = profile.groups
+    columns = [c for c in profile.columns if c.overall.levels or c.overall.mean is not None]
     columns = columns if subject.columns else columns[:_USUAL_PANELS]
     if not columns:
         raise unavailable("A distribution needs a column of numbers, dates or categories.")

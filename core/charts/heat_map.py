@@ -31,7 +31,7 @@ _SHADES = ["#5e4fa2", "#b9b3d9", "#f7f7f7", "#f6c083", "#b85c0a"]
 
 
 def heat_map(subject: Subject) -> Spec:
-    profile = subject.profile
+    profile = subject.profile("means")
     groups = [g for g in profile.groups if profile.rows_stored or g is not profile.noise]
     lines = [
         line

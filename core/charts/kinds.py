@@ -45,8 +45,13 @@ def draw(subject: Subject, kind: Kind) -> Spec:
 
 
 def needs_rows(model: Model, kind: Kind) -> bool:
-    has_tree = "dendrogram" in model.summary.details
+    has_tree = "dendrogram" in model.summary.details or model.assigner.kind == "nearest_centre"
     return kind not in ("sizes", "profile") and not (kind == "dendrogram" and has_tree)
+
+
+def gains_by_rows(model: Model, kind: Kind) -> bool:
+    """Of a chart that needs none. A model's own tree names its rows."""
+    return kind == "profile" or (kind == "dendrogram" and "dendrogram" in model.summary.details)
 
 
 def obstacle(model: Model, kind: Kind, has_rows: bool = True) -> str | None:
@@ -58,7 +63,7 @@ def obstacle(model: Model, kind: Kind, has_rows: bool = True) -> str | None:
         for column in described_columns(model)
         if column.missing < summary.n_rows and (has_rows or (column.used and filled))
     }
-    is_own_tree = kind == "dendrogram" and not needs_rows(model, kind)
+    is_own_tree = kind == "dendrogram" and "dendrogram" in summary.details
     if kind in ("separation", "silhouette", "dendrogram") and filled < 2 and not is_own_tree:
         return "This chart needs at least 2 clusters."
     if kind in ("separation", "silhouette") and filled == summary.n_rows - summary.n_noise:

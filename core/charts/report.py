@@ -12,7 +12,6 @@ from core.model import Model
 from core.progress import advance, stage
 from core.segments import wording
 from core.segments.fitted import FittedRows
-from core.segments.profile import profile_of
 from core.segments.unusual import most_unusual
 
 if TYPE_CHECKING:
@@ -32,14 +31,13 @@ def write_report(
     """Unless `include_rows`, it lists no members and no unusual rows."""
     subject = Subject(model, rows, names_rows=include_rows)
     with stage("profiling", 0, 0.3):
-        ids = [group.id for group in subject.largest]
-        subject.profile = profile_of(model, rows, clusters=ids)
+        subject.whole_profile = subject.profile("all")
     with stage("drawing", 0.3, 1):
         pictures = _pictures(subject)
     silhouette = model.summary.metrics.get("silhouette")
     return _template().render(
         summary=model.summary,
-        profile=subject.profile,
+        profile=subject.whole_profile,
         pictures=pictures,
         model_id=model_id,
         day=created_at[:10],

@@ -15,7 +15,7 @@ from core.errors import InvalidError
 from core.model import Model
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
-from core.segments.profile import groups_of, profile_of
+from core.segments.profile import Depth, groups_of, profile_of
 from core.segments.projection import Method
 from core.segments.shapes import Profile, Stats
 from core.segments.wording import cut
@@ -79,6 +79,8 @@ class Subject:
     width: int = 640
     method: Method = "pca"
     names_rows: bool = True
+    whole_profile: Profile | None = None
+    """For several charts to share."""
 
     @property
     def rows(self) -> FittedRows:
@@ -95,10 +97,11 @@ class Subject:
         kept = {group.id for group in sorted(self.groups, key=lambda g: -g.size)[:MOST_GROUPS]}
         return [group for group in self.groups if group.id in kept]
 
-    @cached_property
-    def profile(self) -> Profile:
+    def profile(self, depth: Depth) -> Profile:
         ids = [group.id for group in self.largest]
-        return profile_of(self.model, self.stored_rows, self.columns, ids, brief=True)
+        return self.whole_profile or profile_of(
+            self.model, self.stored_rows, self.columns, ids, depth
+        )
 
     @cached_property
     def labels(self) -> dict[int, str]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, or_none, unless_all
+from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, gapless, or_none, unless_all
 from core.distance import Metric, with_zeros_apart
 from core.kernels.distances import add_offsets, to_own_centre
 from core.kernels.precision import Centred, centred
@@ -29,8 +29,7 @@ class Partition:
     def of_members(cls, points: Floats, labels: Labels, metric: Metric) -> "Partition":
         """From labels that may have gaps, and without the noise."""
         members = unless_all(labels > NOISE)
-        own = np.unique(labels[members], return_inverse=True)[1].astype(np.int32)
-        return cls(among(points, members, metric), own, metric)
+        return cls(among(points, members, metric), gapless(labels[members]), metric)
 
     @cached_property
     def grouping(self) -> tuple[Array, Array]:

@@ -12,11 +12,11 @@ from core.algorithms.base import Task
 from core.algorithms.dbscan import natural_eps, usual_min_samples
 from core.algorithms.hierarchy import Condensed, condensed, cut, linkage_of
 from core.algorithms.pacing import paced_each
-from core.arrays import NOISE, UNWEIGHTED, Floats
+from core.arrays import NOISE, Floats, Labels
 from core.distance import are_like_texts, as_length, in_own_units
 from core.errors import InvalidError, Notice, counted
-from core.evaluation.partition import Partition, among
-from core.evaluation.scores import Scores
+from core.evaluation.partition import among
+from core.evaluation.silhouette import shared_silhouettes
 from core.neighbours import Neighbours, index_of
 from core.options import SpaceOptions
 from core.plain import OneOrMore, Plain, Whole
@@ -142,6 +142,7 @@ class _Grid:
     def __init__(self, space: Space, index: Neighbours, count: int, also: list[float]) -> None:
         self.space, self.index, self.count = space, index, count
         self._cores = index.kth_nearest(count)
+        self._scored = sample_rows(len(space.points), _SCORED_ROWS)
         reach = in_own_units(self._cores, space.metric)
         self.curve = np.quantile(reach, np.linspace(0, 1, min(len(reach), _CURVE_POINTS)))
         usual = np.quantile(reach, _EPS_QUANTILES)
@@ -165,31 +166,33 @@ class _Grid:
         return cores
 
     def scores(self) -> list[dict[str, Any]]:
-        with stage("scoring each eps", 0.8, 1):
-            return paced_each(self._score, self._values, 0)
+        with stage("scoring each eps", 0.8, 0.9):
+            found, labellings = zip(*paced_each(self._score, self._values, 0), strict=True)
+        points = among(self.space.points, self._scored, self.space.metric)
+        with stage("scoring each eps", 0.9, 1):
+            widths = shared_silhouettes(points, labellings, self.space.metric)
+        return [row | {"silhouette": width} for row, width in zip(found, widths, strict=True)]
 
-    def _score(self, eps: float) -> dict[str, Any]:
-        points, metric = self.space.points, self.space.metric
-        length, scored = as_length(eps, metric), sample_rows(len(points), _SCORED_ROWS)
+    def _score(self, eps: float) -> tuple[dict[str, Any], Labels]:
+        """Also the labels of the scored rows."""
+        points, length = self.space.points, as_length(eps, self.space.metric)
         core, joins = self._cores <= length, int((self._linkage[:, 2] <= length).sum())
         groups = np.where(core, cut(self._linkage, len(points) - joins)[0], np.int32(NOISE))
-        labels = groups[scored]
+        labels = groups[self._scored]
         if core.any() and len(others := np.flatnonzero(labels == NOISE)):
-            queries: Any = compared(points, self.space.sparse)[scored[others]]
+            queries: Any = compared(points, self.space.sparse)[self._scored[others]]
             grouped = self.index.grouped(groups)
             nearest, lengths = self.index.nearest(queries, grouped, labels[others])
             labels[others] = np.where(lengths <= length, groups[nearest], NOISE)
-        members, sizes = labels > NOISE, np.bincount(groups[core])
-        partition = Partition.of_members(among(points, scored, metric), labels, metric)
+        sizes = np.bincount(groups[core])
         return {
             "eps": eps,
             "min_samples": self.count,
             "k": int(np.count_nonzero(sizes)),
             "specks": int(np.count_nonzero(sizes[sizes < self._fair])),
-            "noise_share": 1 - float(members.mean()),
-            **Scores(partition, UNWEIGHTED).add(["silhouette"]).values,
+            "noise_share": 1 - float(np.mean(labels > NOISE)),
             "dbcv": _dbcv(self._tree, length),
-        }
+        }, labels
 
 
 def _dbcv(tree: Condensed, length: float) -> float | None:

@@ -9,7 +9,7 @@ from core.kernels.compiler import inlined, kernel, summing_kernel
 
 LARGEST = 1e150
 UNSEEN = -1.0
-_STRETCH = 64
+_STRETCH = 128
 
 
 class Step(NamedTuple):
@@ -38,6 +38,11 @@ def signed_log(values: Floats, unit: float) -> Floats:
     return logged
 
 
+@inlined
+def _scaled(value: float, low: float, high: float, shift: float, scale: float) -> float:
+    return (min(max(value, low), high) - shift) * scale
+
+
 @kernel
 def encode(
     inputs: Floats,
@@ -64,6 +69,16 @@ def encode(
             fill, unit, low, high, shift, scale, above, below = steps[lane]
             wild_below, wild_above = low - (high - low) / 2, high + (high - low) / 2
             at, slots = np.uintp(column), np.uintp(levels[lane])
+            column += max(1, levels[lane])
+            # One look at the whole stretch spares most values a test of their own.
+            least, most = max(above, wild_below, -LARGEST), min(below, wild_above, LARGEST)
+            ordinary = 0
+            for row in rows:
+                ordinary += (inputs[lane, row] >= least) & (inputs[lane, row] <= most)
+            if ordinary == len(rows) and not (unit or slots):
+                for row in rows:
+                    out[row, at] = _scaled(inputs[lane, row], low, high, shift, scale)
+                continue
             for row in rows:
                 value = inputs[lane, row]
                 if not abs(value) <= LARGEST:
@@ -79,8 +94,7 @@ def encode(
                     kept[row], outlying[row], unusual = False, True, True
                 if value < wild_below or value > wild_above:
                     outlying[row], unusual = True, True
-                out[row, at] = (min(max(value, low), high) - shift) * scale
-            column += max(1, levels[lane])
+                out[row, at] = _scaled(value, low, high, shift, scale)
     return unusual
 
 

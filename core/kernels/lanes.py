@@ -137,29 +137,19 @@ def load_four_columns(_typing: Any, points: Any, rows: Any, first: Any, column: 
     return types.UniTuple(Lanes(points.dtype), 4)(points, rows, types.intp, types.intp), emit
 
 
-@intrinsic
-def add(_typing: Any, left: Any, right: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fadd(a, b), left, right)
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    def operation(_typing: Any, left: Any, right: Any) -> Any:
+        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b), left, right)
+
+    return intrinsic(operation)
 
 
-@intrinsic
-def subtract(_typing: Any, left: Any, right: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fsub(a, b), left, right)
+add, subtract, multiply, divide = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
 
 
 @intrinsic
 def absolute(_typing: Any, lanes: Any) -> Any:
     return _lanewise(lambda builder, a: _call(builder, "fabs", a), lanes)
-
-
-@intrinsic
-def multiply(_typing: Any, left: Any, right: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fmul(a, b), left, right)
-
-
-@intrinsic
-def divide(_typing: Any, left: Any, right: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fdiv(a, b), left, right)
 
 
 @intrinsic

@@ -7,12 +7,17 @@ diagonal ones. Offsets are taken from each component's own mean, so nothing canc
 import numpy as np
 
 from core.arrays import Floats
-from core.kernels.compiler import kernel, summing_kernel
+from core.kernels.compiler import inlined, kernel, summing_kernel
 from core.kernels.distances import weight_at
 
 # BLAS always gets this many rows, so a row gets the same bits alone or in a batch.
 RUN = 128
 _NEGLIGIBLE = -40.0
+
+
+@inlined
+def _scratch(columns: int) -> tuple[Floats, Floats, Floats]:
+    return np.empty((columns, RUN)), np.empty((columns, RUN)), np.empty((columns, RUN))
 
 
 @kernel
@@ -42,11 +47,7 @@ def expect(
 ) -> None:
     """Fill in squared Mahalanobis distances and posteriors (k, rows), and log densities."""
     k, columns = means.shape
-    run, offsets, white = (
-        np.empty((columns, RUN)),
-        np.empty((columns, RUN)),
-        np.empty((columns, RUN)),
-    )
+    run, offsets, white = _scratch(columns)
     lengths = np.empty((k, RUN))
     for start in range(0, len(points), RUN):
         _transposed(points, start, run)
@@ -88,11 +89,7 @@ def gather_moments(
 ) -> None:
     """Add up each component's weight, offsets and their products, shaped as `factors` is."""
     k, columns = means.shape
-    run, offsets, weighted = (
-        np.empty((columns, RUN)),
-        np.empty((columns, RUN)),
-        np.empty((columns, RUN)),
-    )
+    run, offsets, weighted = _scratch(columns)
     pull, product, full = np.empty(RUN), np.empty((columns, columns)), products.shape[1] > 1
     for start in range(0, len(points), RUN):
         _transposed(points, start, run)

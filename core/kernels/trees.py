@@ -21,6 +21,7 @@ from core.kernels.lanes import (
     filled,
     greatest,
     if_less,
+    least,
     load,
     store,
     subtract,
@@ -121,24 +122,37 @@ def workspace(tree: Tree) -> Any:
     )
 
 
+@inlined
+def _start(queries: Floats, first: Index, rows: Array, tile: Array, stack: Array) -> Any:
+    """Begin the search for the 16 queries from `first` on. Returns the height of the stack."""
+    fill_run(queries, first, rows, tile)
+    stack[0] = 1
+    return np.intp(1)
+
+
+@inlined
+def _visit(tree: Tree, tile: Array, node: Index, radii: Any, stack: Array, top: Index) -> Any:
+    """The rows to measure, which only a leaf within reach has, and the new height of the stack."""
+    leaves, none = len(tree.boxes) // 2, range(np.intp(0))
+    if not reaches(tree, tile, node, radii):
+        return none, top
+    if node < leaves:
+        return none, push_children(tree, tile, node, stack, top)
+    return rows_of(tree.points, node - leaves), top
+
+
 @kernel
 def mark_dense(
     tree: Tree, weights: Floats, queries: Floats, radius: float, enough: float, out: Array
 ) -> None:
     """Whether the rows within `radius` of each query weigh `enough`."""
-    (tile, rows, stack), leaves, masses = workspace(tree), len(tree.boxes) // 2, np.empty(WIDTH)
+    (tile, rows, stack), masses = workspace(tree), np.empty(WIDTH)
     for first in range(0, len(queries), WIDTH):
-        fill_run(queries, first, rows, tile)
+        top, radii = _start(queries, first, rows, tile, stack), filled(tile, radius)
         zero = mass = filled(tile, 0.0)
-        radii, stack[0], top = filled(tile, radius), 1, 1
         while top and bits_less(zero, radii):
-            node, top = stack[top - 1], top - 1
-            if not reaches(tree, tile, node, radii):
-                continue
-            if node < leaves:
-                top = push_children(tree, tile, node, stack, top)
-                continue
-            for row in rows_of(tree.points, node - leaves):
+            leaf_rows, top = _visit(tree, tile, stack[top - 1], radii, stack, top - 1)
+            for row in leaf_rows:
                 gaps = reduced(tile, tree.points, row, tree.form)
                 mass = add(mass, if_less(gaps, radii, filled(tile, weight_at(weights, row)), zero))
             radii = if_less(mass, filled(tile, enough), radii, zero)
@@ -150,24 +164,14 @@ def mark_dense(
 @kernel
 def kth_nearest(tree: Tree, queries: Floats, k: int, out: Floats) -> None:
     """The distance from each query to its k-th nearest row. A row is its own nearest."""
-    (tile, rows, stack), leaves, ladder = (
-        workspace(tree),
-        len(tree.boxes) // 2,
-        np.empty((k, WIDTH)),
-    )
+    (tile, rows, stack), ladder = workspace(tree), np.empty((k, WIDTH))
     for first in range(0, len(queries), WIDTH):
-        fill_run(queries, first, rows, tile)
-        radii, stack[0], top = filled(tile, np.inf), 1, 1
+        top, radii = _start(queries, first, rows, tile, stack), filled(tile, np.inf)
         for rung in range(k):
             store(ladder, rung * WIDTH, radii)
         while top:
-            node, top = stack[top - 1], top - 1
-            if not reaches(tree, tile, node, radii):
-                continue
-            if node < leaves:
-                top = push_children(tree, tile, node, stack, top)
-                continue
-            for row in rows_of(tree.points, node - leaves):
+            leaf_rows, top = _visit(tree, tile, stack[top - 1], radii, stack, top - 1)
+            for row in leaf_rows:
                 gaps = reduced(tile, tree.points, row, tree.form)
                 if bits_less(gaps, radii):
                     for rung in range(k):
@@ -206,10 +210,36 @@ def _precedes(points: Floats, row: Index, other: Index) -> bool:
 
 
 @inlined
-def _outside(tile: Array, own: Any, group: Index, radii: Any) -> Any:
-    """The radii, with 0 for the lanes whose own group this is."""
+def _if_own(tile: Array, own: Any, group: Index, then: Any, otherwise: Any) -> Any:
+    """`then` for the lanes whose own group this is."""
     other = filled(tile, group)
-    return if_less(own, other, radii, if_less(other, own, radii, filled(tile, 0.0)))
+    return if_less(own, other, otherwise, if_less(other, own, otherwise, then))
+
+
+@inlined
+def _outside(tile: Array, own: Any, group: Index, radii: Any) -> Any:
+    return _if_own(tile, own, group, filled(tile, 0.0), radii)
+
+
+@kernel
+def nearest_groups(tree: Tree, groups: Labels, marks: Labels, queries: Floats, out: Floats) -> None:
+    """Fill `out` (queries, 3) with the nearest row's group, its distance, and any other group's."""
+    (tile, rows, stack), found = workspace(tree), np.empty((3, WIDTH))
+    for first in range(0, len(queries), WIDTH):
+        top, own = _start(queries, first, rows, tile, stack), filled(tile, VACANT)
+        best = second = filled(tile, np.inf)
+        while top:
+            radii = _if_own(tile, own, marks[stack[top - 1]], best, second)
+            leaf_rows, top = _visit(tree, tile, stack[top - 1], radii, stack, top - 1)
+            for row in leaf_rows:
+                gaps = reduced(tile, tree.points, row, tree.form)
+                rival = least(second, greatest(gaps, best))
+                second = _if_own(tile, own, groups[row], second, rival)
+                own, best = if_less(gaps, best, filled(tile, groups[row]), own), least(gaps, best)
+        for part, lanes in enumerate((own, best, second)):
+            store(found, part * WIDTH, lanes)
+            for lane in range(WIDTH):
+                out[rows[lane], part] = found[part, lane]
 
 
 @kernel
@@ -231,25 +261,21 @@ def nearest_outside(
     nearest pair matters: a query that cannot beat its group's bound finds -1, and gets a lower
     bound as its gap. Without them, ties go to the row with the lower coordinates.
     """
-    (tile, rows, stack), leaves = workspace(tree), len(tree.boxes) // 2
+    tile, rows, stack = workspace(tree)
     lanes, shared = np.empty((4, WIDTH)), len(group_bounds) > 0
     own, floor, radius, measured = lanes[0], lanes[1], lanes[2], lanes[3]
     for first in range(0, len(queries), WIDTH):
-        fill_run(queries, first, rows, tile)
+        top = _start(queries, first, rows, tile, stack)
         for lane, query in enumerate(rows):
             own[lane], floor[lane] = own_groups[query], own_floors[query] if len(floors) else 0.0
             radius[lane] = group_bounds[own_groups[query]] if shared else np.inf
             found[query], gaps[query] = -1, radius[lane]
-        stack[0], top = 1, 1
         while top:
             node, top = stack[top - 1], top - 1
             radii = if_less(load(floor, 0), load(radius, 0), load(radius, 0), filled(tile, 0.0))
-            if not reaches(tree, tile, node, _outside(tile, load(own, 0), marks[node], radii)):
-                continue
-            if node < leaves:
-                top = push_children(tree, tile, node, stack, top)
-                continue
-            for row in rows_of(tree.points, node - leaves):
+            radii = _outside(tile, load(own, 0), marks[node], radii)
+            leaf_rows, top = _visit(tree, tile, node, radii, stack, top)
+            for row in leaf_rows:
                 to_row = reduced(tile, tree.points, row, tree.form)
                 if len(floors):
                     to_row = greatest(greatest(to_row, load(floor, 0)), broadcast(floors, row))

@@ -117,11 +117,13 @@ class ColumnBaseline(Plain):
             levels=levels,
         )
 
-    def like(self, column: Column, rows: int, known: list[str]) -> "ColumnBaseline":
+    def like(
+        self, column: Column, rows: int, known: list[str], sampled: bool = False
+    ) -> "ColumnBaseline":
         """The same bins, filled from other rows. `known` is every level that the fit saw."""
         found: dict[str, object] = {"missing": Shares.of([column.absent], rows)}
         if column.levels is None:
-            pairs = zip(self.histograms, _measures(column, False), strict=False)
+            pairs = zip(self.histograms, _measures(column, sampled), strict=False)
             found["histograms"] = [histogram.like(values) for histogram, values in pairs]
         else:
             counts = dict(zip(column.levels.keys, column.levels.counts, strict=True))

@@ -77,15 +77,15 @@ def _inputs(model: Model, table: Table) -> tuple[Inputs, list[str]]:
     """The plan's inputs, and the columns that the table lacks or holds something else in."""
     table, inputs, absent = model.with_own_markers(table), [], []
     for source in model.plan.sources:
-        values = np.full((source.width, table.n_rows), np.nan)
+        lanes = [np.broadcast_to(np.nan, table.n_rows)] * source.width
         with suppress(CoveyError):
             headers = {name: model.header_of(name, table) or "" for name in source.names}
             if all(headers.values()):
                 findings = Findings(skip_errors=True, lenient=True)
-                values = np.array(source.read(table, headers, findings), np.float64)
-        known = values >= 0 if source.kind == "category" else np.isfinite(values)
-        absent += [] if known.any() else source.names
-        inputs += list(values)
+                lanes = [np.asarray(own, float) for own in source.read(table, headers, findings)]
+        known = (own >= 0 if source.kind == "category" else np.isfinite(own) for own in lanes)
+        absent += [] if any(own.any() for own in known) else source.names
+        inputs += lanes
     return inputs, absent
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from core.algorithms.base import Task
 from core.algorithms.centres.fitting import Search, fit_centres, representative
 from core.algorithms.centres.lloyd import rank
-from core.arrays import NOISE, Array, Floats, Labels, unless_all
+from core.arrays import NOISE, Array, Floats, Labels, gapless
 from core.distance import is_spherical
 from core.errors import InvalidError, Notice, listed, quoted
 from core.evaluation.partition import Partition
@@ -81,7 +81,7 @@ class Inheritance:
         strangers = np.bincount(nearest, self.carried.strengths[counted] <= FAINT)
         if (strangers > _NEW_GROUP * np.bincount(nearest)).any():
             return None
-        places = _places(self.carried.labels[counted])
+        places = gapless(self.carried.labels[counted]).copy()
         for spare in range(places.max() + 1, task.k):
             _split_off(places, nearest, spare)
         return places if len(np.unique(places[places > NOISE])) == task.k else None
@@ -95,9 +95,9 @@ class Inheritance:
             return None
         weights = self.carried.strengths[self.space.counted]
         weights = weights * task.weights if len(task.weights) else weights
-        rows = unless_all(claimed)
-        old = Partition(task.points[rows], _places(claims[rows]), task.metric)
-        means = old.means(weights[rows])
+        # The unclaimed rows get no weight, since leaving them out would copy all the others.
+        old = Partition(task.points, np.maximum(gapless(claims), 0), task.metric)
+        means = old.means(weights * claimed)
         if is_spherical(task.metric):
             to_unit_length(means)
         trial, _ = representative(task, max(_TRIAL_ROWS, _TRIAL_ROWS_PER_CENTRE * task.k))
@@ -136,12 +136,6 @@ class Inheritance:
             message = f"The previous model weighed rows by {quoted(weights)}. Here all count alike."
             facts["warnings"].append(Notice(code="weights_dropped", message=message))
         return model.changed(summary=model.summary.changed(**facts))
-
-
-def _places(ids: Labels) -> Labels:
-    """The ids that occur, counted from 0. Noise stays."""
-    present = np.bincount(ids + 1)[1:] > 0
-    return np.append(np.cumsum(present) - 1, NOISE).astype(np.int32)[ids]
 
 
 def _split_off(places: Labels, nearest: Labels, spare: int) -> None:

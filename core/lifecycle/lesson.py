@@ -152,7 +152,7 @@ class Lesson:
         known, columns = known_levels(self.old), {c.name: c for c in self.batch.columns}
 
         def blended(own: ColumnBaseline) -> ColumnBaseline:
-            like = own.like(columns[own.name], rows, known.get(own.name, []))
+            like = own.like(columns[own.name], rows, known.get(own.name, []), sampled=True)
             return own.blended(like, rows / mass)
 
         return Baseline(

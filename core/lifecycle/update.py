@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Array, unless_all
+from core.arrays import Array, gapless, unless_all
 from core.assigners.centres import SplitTree
 from core.assigners.mixture import Mixture
 from core.distance import squared_for_inertia
@@ -113,11 +113,11 @@ def _scores(lesson: Lesson, memory: Memory) -> dict[str, Any]:
     mass, kept = memory.masses.sum(), unless_all(lesson.batch.encoded.kept)
     inertia = mass * squared_for_inertia(np.sqrt([memory.cost / mass]), lesson.metric)[0]
     metrics: dict[str, float | None] = {"inertia": float(inertia), "silhouette": None}
-    present, labels = np.unique(lesson.members.labels[kept], return_inverse=True)
-    if not 1 < len(present) < len(labels):
+    labels = gapless(lesson.members.labels[kept])
+    if not 1 < labels.max() + 1 < len(labels):
         return {"metrics": metrics, "estimated": {}}
     points = lesson.batch.encoded.points[kept]
-    score = quick_silhouette(points, labels.astype(np.int32), lesson.metric, _SILHOUETTE_BUDGET)
+    score = quick_silhouette(points, labels, lesson.metric, _SILHOUETTE_BUDGET)
     return {
         "metrics": metrics | {"silhouette": score.mean},
         "estimated": {"silhouette": Estimate(rows=score.rows or len(labels))},

@@ -40,9 +40,9 @@ class InvertedIndex(ScanIndex):
         self._tails = _lists(common), np.sqrt((common * common).sum(axis=1))
 
     def _split(self, matrix: csr_array) -> tuple[csr_array, csr_array]:
-        parts = (matrix.data.copy(), self._ranks[matrix.indices], matrix.indptr)
-        (ranked := csr_array(parts, matrix.shape)).sort_indices()
-        return ranked[:, : self._rare_columns], ranked[:, self._rare_columns :]
+        parts = (matrix.data, self._ranks[matrix.indices], matrix.indptr)
+        ranked = csr_array(parts, matrix.shape).tocsc()  # Two transposes sort it in linear time.
+        return ranked[:, : self._rare_columns].tocsr(), ranked[:, self._rare_columns :].tocsr()
 
     def _measure(self, queries: Rows) -> Callable[[slice, Limit], Floats]:
         rare, common = map(_lists, self._split(_compressed(queries)))

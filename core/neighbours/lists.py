@@ -7,7 +7,7 @@ from core.arrays import Array, Floats
 from core.kernels.pool import run_blocks
 
 TREE_COLUMNS = 8
-_BLOCK_ROWS = 512
+_BLOCK_ROWS, _LEAF_ROWS = 512, 64
 
 
 class NearestRows:
@@ -16,7 +16,7 @@ class NearestRows:
     def __init__(self, points: Floats) -> None:
         self._origin = points.mean(axis=0)
         self._points = points - self._origin
-        self._tree = KDTree(self._points) if points.shape[1] <= TREE_COLUMNS else None
+        self._tree = KDTree(self._points, _LEAF_ROWS) if points.shape[1] <= TREE_COLUMNS else None
 
     def of(self, queries: Floats, count: int) -> tuple[Floats, Array]:
         """(queries, count): the lengths to each query's nearest rows, rising, and their numbers."""

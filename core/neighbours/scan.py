@@ -29,6 +29,8 @@ class ScanIndex(ABC):
     def __init__(self, rows: Rows, precedence: Array) -> None:
         """Of rows that are equally near, the least in `precedence` is the nearest."""
         self._rows, self._precedence = rows, precedence
+        self._kth_gaps: dict[float, Floats] = {}
+        """Once measured for all rows, they tell which are dense at any eps."""
 
     @abstractmethod
     def _measure(self, queries: Any) -> Callable[[slice, Limit], Floats]:
@@ -52,6 +54,8 @@ class ScanIndex(ABC):
     def dense(
         self, eps: float, weights: Floats, enough: float, queries: Rows | None = None
     ) -> Mask:
+        if queries is None and not len(weights) and enough in self._kth_gaps:
+            return self._kth_gaps[enough] <= self._radius(eps)
         queries = self._rows if queries is None else queries
         within = self._within(eps, queries)
 
@@ -63,14 +67,18 @@ class ScanIndex(ABC):
         return np.asarray(np.concatenate(self._blocks(masses, len(queries))) >= enough)
 
     def kth_nearest(self, k: int, every: int = 1) -> Floats:
-        queries = self._rows[::every]
+        if every == 1 and k in self._kth_gaps:
+            return self._lengths(self._kth_gaps[k].copy())
+        queries = self._rows[::every] if every > 1 else self._rows
         measure = self._measure(queries)
 
         def kth(gaps: Floats) -> Floats:
             return np.partition(gaps, k - 1, axis=1)[:, k - 1].copy()
 
-        found = self._blocks(lambda block: kth(measure(block, kth)), len(queries))
-        return self._lengths(np.concatenate(found))
+        found = np.concatenate(self._blocks(lambda block: kth(measure(block, kth)), len(queries)))
+        if every == 1:
+            self._kth_gaps[k] = found.copy()
+        return self._lengths(found)
 
     def grouped(self, groups: Labels) -> tuple[Labels, Labels]:
         return groups, groups
@@ -99,6 +107,8 @@ class ScanIndex(ABC):
         within, turn = self._within(eps, self._rows[cores]), Lock()
 
         def join(block: slice) -> None:
+            if (parents[cores] == cores[:1]).all():
+                return
             for row, near in zip(cores[block], within(block) & core, strict=True):
                 with turn:
                     others = np.flatnonzero(near).astype(np.int32)

@@ -119,10 +119,30 @@ class TreeIndex:
             ),
             len(order),
         )
+        return _restored(self.order[found], order), _restored(self._rounded_up(gaps), order)
+
+    def nearest_groups(
+        self, queries: Floats, grouped: tuple[Labels, Labels]
+    ) -> tuple[Labels, Floats, Floats]:
+        """The nearest row's group, its length, and any other group's. Ties go either way."""
+        order, points = self._arranged(queries)
+        found = np.empty((3, len(order)))
+
+        def search(block: slice) -> None:
+            own = np.empty((block.stop - block.start, 3))
+            trees.nearest_groups(self.tree, *grouped, points[block], own)
+            own[:, 1:] = self._rounded_up(own[:, 1:])
+            found[:, order[block]] = own.T
+
+        self._search(search, len(order))
+        return found[0].astype(np.int32), found[1], found[2]
+
+    def _rounded_up(self, gaps: Floats) -> Floats:
+        """So that a length is within eps just when its square is."""
         lengths = self._lengths(gaps)
-        if self._squares:  # Rounded up, a length is within eps just when its square is.
-            lengths = np.where(lengths * lengths < gaps, np.nextafter(lengths, np.inf), lengths)
-        return _restored(self.order[found], order), _restored(lengths, order)
+        if not self._squares:
+            return lengths
+        return np.where(lengths * lengths < gaps, np.nextafter(lengths, np.inf), lengths)
 
     def components(self, core: Mask, eps: float) -> Labels:
         """A number for each core row, shared by those that steps of `eps` connect."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, Literal
 
 from core.arrays import NOISE, UNWEIGHTED
 from core.errors import InvalidError, Notice, listed, quoted, suggestion
@@ -25,6 +25,9 @@ from core.tables.columns import Column
 Details = dict[int, dict[str, Any]]
 """A rule and some members, by place."""
 
+Depth = Literal["means", "quartiles", "all"]
+"""How much of a profile is needed. Only `all` has words, rules and members."""
+
 MOST_CLUSTERS, MOST_COLUMNS = 500, 200
 _SAMPLE_ROWS, _ROWS_EACH = 10_000, 20
 
@@ -43,9 +46,9 @@ def profile_of(
     rows: FittedRows | None,
     columns: Sequence[str] = (),
     clusters: Sequence[int] = (),
-    brief: bool = False,
+    depth: Depth = "all",
 ) -> Profile:
-    """Of the `columns` and `clusters` named, or else of all. `brief` has no rules or members."""
+    """Of the `columns` and `clusters` named, or else of all."""
     notices: list[Notice] = []
     groups, chosen = groups_of(model), chosen_columns(model, columns)
     places = _chosen_places(groups, clusters, notices)
@@ -54,7 +57,7 @@ def profile_of(
     if len(ranked) > MOST_COLUMNS:
         message = f"Of {len(ranked):,} columns, these {MOST_COLUMNS} separate the clusters most."
         notices.append(Notice(code="columns_cut", message=f"{message} Name others in `columns`."))
-    found, details = study.results(ranked := ranked[:MOST_COLUMNS], places, brief)
+    found, details = study.results(ranked := ranked[:MOST_COLUMNS], places, depth)
     described = [
         ColumnProfile(
             name=column.name,
@@ -72,8 +75,8 @@ def profile_of(
         profiles[group.id] = ClusterProfile(
             **group.model_dump(exclude={"center"}),
             color=colour_of(group.id),
-            summary=summary_of(group.share, described, stats),
-            highlights=highlights_of(group.share, described, stats),
+            summary=summary_of(group.share, described, stats) if depth == "all" else "",
+            highlights=highlights_of(group.share, described, stats) if depth == "all" else [],
             columns=stats,
             **details.get(place, {"rule": None, "typical": [], "extreme": []}),
         )
@@ -93,6 +96,11 @@ def profile_of(
         clusters=list(profiles.values()),
         warnings=notices,
     )
+
+
+def separations(rows: FittedRows) -> dict[str, float | None]:
+    """The part of a profile that needs only a sample."""
+    return _Study(rows).separation
 
 
 def chosen_columns(model: Model, names: Sequence[str]) -> list[ColumnSummary]:
@@ -137,13 +145,17 @@ class _Study:
         return column.name in self.rows.columns
 
     def results(
-        self, wanted: list[ColumnSummary], places: list[int], brief: bool
+        self, wanted: list[ColumnSummary], places: list[int], depth: Depth
     ) -> tuple[list[Figures], Details]:
-        tasks: list[Callable[[], Any]] = [dict if brief else partial(self._details, wanted, places)]
+        tasks: list[Callable[[], Any]] = [
+            partial(self._details, wanted, places) if depth == "all" else dict
+        ]
         for name in (column.name for column in wanted):
             weights = UNWEIGHTED if name == self.rows.weight_column else self.rows.weights
             column, terms = self.rows.columns[name], self.terms.get(name)
-            tasks.append(partial(figures, column, self.groups, places, weights, terms))
+            tasks.append(
+                partial(figures, column, self.groups, places, weights, terms, depth != "means")
+            )
         details, *found = run_each(call, tasks, 64 * self.rows.table.n_rows * len(tasks))
         if exact := self.rows.exact:
             found = [
@@ -184,7 +196,7 @@ class _Centres:
         return column.type != "vector" and column.name in self.groups[0].center
 
     def results(
-        self, wanted: list[ColumnSummary], places: list[int], brief: bool
+        self, wanted: list[ColumnSummary], places: list[int], depth: Depth
     ) -> tuple[list[Figures], Details]:
         found = []
         for column in wanted:

@@ -17,6 +17,7 @@ from core.tables.dates import as_iso
 MOST_LEVELS, MOST_TERMS = 20, 10
 _QUARTILES, _FEW_VALUES = [0.25, 0.5, 0.75], 64
 _SPREAD = ("mean", "min", "q1", "median", "q3", "max")
+_WITHOUT_QUARTILES = ("mean", "min", "max")
 
 
 class Figures(NamedTuple):
@@ -25,10 +26,15 @@ class Figures(NamedTuple):
 
 
 def figures(
-    column: Column, groups: Groups, places: Sequence[int], weights: Floats, terms: Terms | None
+    column: Column,
+    groups: Groups,
+    places: Sequence[int],
+    weights: Floats,
+    terms: Terms | None,
+    quartiles: bool,
 ) -> Figures:
     if column.type not in ("category", "text", "vector"):
-        return _of_numbers(column, groups, places, weights)
+        return _of_numbers(column, groups, places, weights, quartiles)
     describer = _Levels(column, weights) if column.levels else _Counts(column)
     found = {place: describer.stats(groups.members(place)) for place in places}
     overall = describer.stats(slice(None))
@@ -99,20 +105,22 @@ class _Levels:
         return Stats(count=count, missing=len(codes) - count, mode=mode, levels=levels)
 
 
-def _of_numbers(column: Column, groups: Groups, places: Sequence[int], weights: Floats) -> Figures:
+def _of_numbers(
+    column: Column, groups: Groups, places: Sequence[int], weights: Floats, quartiles: bool
+) -> Figures:
     values, weights = column.values.take(groups.order), weights_of(weights, groups.order)
     # Each group is reordered in place, so the whole must come last.
     found = {
-        place: _measured(column, values[span], weights_of(weights, span))
+        place: _measured(column, values[span], weights_of(weights, span), quartiles)
         for place, span in zip(places, map(groups.span, places), strict=True)
     }
-    overall = _measured(column, values, weights)
+    overall = _measured(column, values, weights, quartiles)
     if not overall["count"]:
         return Figures(Stats(**overall), {place: Stats(**own) for place, own in found.items()})
     least, total = overall["min"], overall["total"]
     _, mean, deviation = moments(values, weights, least, overall["max"])
     # Refunds leave a total its meaning. A column that is often negative has no shares.
-    adds_up = total > 0 and overall["q1"] >= 0 and column.type == "number"
+    adds_up = quartiles and total > 0 and overall["q1"] >= 0 and column.type == "number"
     adds_up = adds_up and (least >= 0 or -values[values < 0].sum() < 0.25 * total)
     for own in [*found.values(), overall]:
         if own["count"] and deviation > 0 and own is not overall:
@@ -122,7 +130,7 @@ def _of_numbers(column: Column, groups: Groups, places: Sequence[int], weights: 
     return Figures(_stats(column, overall), {at: _stats(column, own) for at, own in found.items()})
 
 
-def _measured(column: Column, values: Floats, weights: Floats) -> dict[str, Any]:
+def _measured(column: Column, values: Floats, weights: Floats, quartiles: bool) -> dict[str, Any]:
     size, total = len(values), float(values.sum())
     if np.isnan(total):
         present = ~np.isnan(values)
@@ -131,7 +139,9 @@ def _measured(column: Column, values: Floats, weights: Floats) -> dict[str, Any]
     found: dict[str, Any] = {"count": len(values), "missing": size - len(values)}
     if not len(values):
         return found
-    if len(weights):
+    if not quartiles:
+        spread = [values.min(), values.max()]
+    elif len(weights):
         spread = [values.min(), *quantiles(values, weights, _QUARTILES), values.max()]
     else:
         spread = _five_numbers(values)
@@ -140,7 +150,8 @@ def _measured(column: Column, values: Floats, weights: Floats) -> dict[str, Any]
     mean = min(max(mean, spread[0]), spread[-1])
     if column.type == "longitude" and spread[-1] - spread[0] > 180:
         mean = np.angle(np.average(np.exp(1j * np.radians(values)), weights=shares), deg=True)
-    return found | {"total": total} | dict(zip(_SPREAD, map(float, [mean, *spread]), strict=True))
+    keys = _SPREAD if quartiles else _WITHOUT_QUARTILES
+    return found | {"total": total} | dict(zip(keys, map(float, [mean, *spread]), strict=True))
 
 
 def _five_numbers(values: Floats) -> list[float]:
@@ -167,5 +178,8 @@ def _stats(column: Column, found: dict[str, Any]) -> Stats:
         found.pop("total", None)
     if column.type == "date" and found["count"]:
         timed = not are_whole(column.sample)
-        found |= {key: as_iso(found[key] if timed else round(found[key])) for key in _SPREAD}
+        found |= {
+            key: as_iso(found[key] if timed else round(found[key]))
+            for key in found.keys() & _SPREAD
+        }
     return Stats(**found)

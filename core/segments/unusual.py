@@ -20,8 +20,9 @@ from core.segments.fitted import FittedRows
 from core.segments.members import BY_MEMBERS, least
 from core.segments.reasons import Reason, Teller, weightiest
 from core.sparse import compared
+from core.tables.cells import sample_rows
 
-_NEIGHBOURS, _A_FEW = 10, 3
+_NEIGHBOURS, _A_FEW, _MEDIAN_ROWS = 10, 3, 50_000
 
 
 class Ranking(NamedTuple):
@@ -50,8 +51,8 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
         lengths = index_of(compared(points, sparse), model.labeller.metric).kth_nearest(count + 1)
     else:
         lengths = nearest.place(points).lengths
-    lengths = np.nan_to_num(lengths, nan=1e150, posinf=1e150)
-    usual = np.median(lengths) or lengths.mean() or 1.0
+    lengths = np.fmin(lengths, 1e150)
+    usual = np.median(lengths[sample_rows(len(lengths), _MEDIAN_ROWS)]) or lengths.mean() or 1.0
     top = least(-lengths, offset + limit)[offset:]
     reasons: list[Reason | None] = [None] * len(top)
     if nearest is not None and len(top):

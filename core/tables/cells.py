@@ -1,7 +1,7 @@
 """A column's cells as numbers, dates, texts or ids."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -192,7 +192,7 @@ def _first_texts(table: Table) -> pl.Series:
 def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Reading:
     cells = table.columns[name]
     if isinstance(cells, list) and len(cells) <= FEW_ROWS and set(map(type, cells)) == {str}:
-        order, doubt = _date_order(table, cells, usual)
+        order, doubt = _date_order(table, name, cells, usual)
         days = [dates.read_date(cell, order or "dmy") for cell in cells]
         if all(day == day for day in days):
             return Reading(np.array(days), _NO_ROWS, order, doubt)
@@ -203,9 +203,7 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
         return _as_in_the_whole(table.part, table.options, read_days, name, usual)
     distinct, places = _each_once(as_texts(series).fill_null(""))
     texts = missing.without_markers(distinct, table.options)
-    order, doubt = _date_order(
-        table, texts.str.extract(r"^(\S+)").drop_nulls().unique().sort(), usual
-    )
+    order, doubt = _date_order(table, name, _days_of(texts), usual)
     values, present = dates.read_dates(texts, order or "dmy"), texts.is_not_null().to_numpy()
     if len(rest := np.flatnonzero(np.isnan(values) & present)):
         values[rest] = dates.from_numbers(numbers.read_plain(texts.gather(rest), ".").to_numpy())
@@ -223,12 +221,35 @@ def _each_once(texts: pl.Series) -> tuple[pl.Series, Array]:
     return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
 
+def _days_of(texts: pl.Series) -> pl.Series:
+    return texts.str.extract(r"^(\S+)").drop_nulls().unique().sort()
+
+
+def date_orders(pieces: Iterable[Table], names: list[str]) -> dict[str, DateOrder]:
+    """As evidence for every piece, by header. It reads only as far as the first date that tells."""
+    found: dict[str, DateOrder] = {}
+    for piece in pieces if names else ():
+        doubtful = []
+        for name, header in ((name, piece.find(name)) for name in names):
+            if header is None or piece.series(header).dtype != pl.String:
+                continue
+            days = _days_of(piece.series(header).unique())
+            if order := dates.order_shown(days)[0]:
+                found[header] = order
+            elif days.is_empty() or any(map(dates.has_an_order, days)):
+                doubtful.append(name)
+        if not (names := doubtful):
+            break
+    return found
+
+
 def _date_order(
-    table: Table, texts: Any, usual: DateOrder | None
+    table: Table, name: str, texts: Any, usual: DateOrder | None
 ) -> tuple[DateOrder | None, str | None]:
     if table.options.date_order:
         return table.options.date_order, None
     order, example = dates.order_shown(texts)
+    order = order or table.evidence.get("date_orders", {}).get(name)
     if order or usual or example is None:
         return order or usual, None
     order = dates.order_shown(_first_texts(table).drop_nulls().unique())[0]

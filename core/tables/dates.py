@@ -192,6 +192,11 @@ def order_shown(texts: Iterable[str]) -> tuple[DateOrder | None, str | None]:
     return "dmy" if day_first > month_first else "mdy", example
 
 
+def has_an_order(text: str) -> bool:
+    """Whether its day and month are numbers that come before the year."""
+    return _NUMERIC.match(text) is not None
+
+
 def ambiguous_date(name: str, example: str) -> InvalidError:
     detail = f"In {quoted(name)}, {quoted(example)} could be day or month first, and no date tells."
     return InvalidError("ambiguous_date", f"{detail} Set `read.date_order` to `dmy` or `mdy`.")

@@ -28,7 +28,7 @@ csv.field_size_limit(1 << 24)
 
 def to_utf8(content: bytes, stated: str | None, usual: str | None = None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it came in. `usual` is that of a fitted file."""
-    examined = 4096 if content.isascii() else len(content)
+    examined = 512 if content.isascii() else len(content)
     # A few rows are too little to tell regional encodings apart.
     regional = _WESTERN if usual in _WESTERN else (usual,) if usual in _REGIONAL else _REGIONAL
     encoding = (

@@ -23,6 +23,8 @@ _MOSTLY = 0.7
 _FEW_LEVELS = 12
 _ENOUGH_ROWS = 20
 _LIST, _INTEGER = re.compile(r"\[[-+\d\s.,eE]*\]"), re.compile(r"0|[1-9][0-9]*")
+_HOURS = re.compile(r"\s*([0-9]{1,9}):")
+_LATEST_HOUR = 24
 _GRADE = re.compile(r"[0-9]{1,2}[A-Z]")  # As with 4G, 2A or the size 18M.
 
 
@@ -72,7 +74,14 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
     if len(worded) <= 2 and len(counts) > 2 * _FEW_LEVELS:  # As with "not disclosed".
         return True
     unit = numbers.shared_unit(list(counts))
-    return kinds.names_a_duration(name) if unit == numbers.CLOCK else unit is not None
+    return _are_durations(name, texts) if unit == numbers.CLOCK else unit is not None
+
+
+def _are_durations(name: str, texts: list[str]) -> bool:
+    """Times of day do not pass 24:00, and few of them lie in the first hour."""
+    hours = [int(found[1]) for found in map(_HOURS.match, texts) if found]
+    are_short = len(set(texts)) >= _FEW_LEVELS and hours.count(0) > len(hours) / 3
+    return kinds.names_a_duration(name) or are_short or max(hours, default=0) > _LATEST_HOUR
 
 
 def _are_dates(texts: list[str]) -> bool:

@@ -26,6 +26,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100_000_000, 20_000, 500_000_000
 NUMBER_TYPES = frozenset({int, float, type(None)})
+_SHARED = (pl.Float64, pl.Int64)
 _THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
@@ -131,7 +132,12 @@ class Table:
         """Hold each column as one Arrow array, whose memory numpy can share."""
 
         def join(name: str) -> None:
-            self.columns[name] = self.series(name).rechunk()
+            series = self.series(name)
+            if series.n_chunks() > 1 and series.dtype in _SHARED and not series.has_nulls():
+                # numpy's memory comes in huge pages, and polars's with a fault for every 4 kB.
+                chunks = [chunk.to_numpy() for chunk in series.get_chunks()]
+                series = pl.Series(series.name, np.concatenate(chunks))
+            self.columns[name] = series.rechunk()
 
         run_each(join, list(self.columns), 16 * self.n_rows * len(self.columns))
 

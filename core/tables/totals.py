@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ _BARE_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totale?s?|summe|gesamt|[å
 _CLOSING_ROWS, _MOST_MEASURES = 8, 8
 # With this many numbers above it, a row is not their sum by chance.
 _PAST_CHANCE = 10
-_MANY_ROWS, _NEAR = 20_000, 50
+_FEW_ROWS, _MANY_ROWS, _NEAR = 500, 20_000, 50
 
 
 def drop_totals_and_notes(table: Table, ends: bool) -> list[str]:
@@ -66,7 +67,10 @@ def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
         found = pl.any_horizontal(pl.nth(texts).str.contains(pattern)).fill_null(False)
         return some.select(found).to_series().to_numpy(writable=True)
 
-    if not texts:
+    # In a short table, Python rules the words out before polars has planned its search.
+    is_short = frame.height <= _FEW_ROWS
+    cells = (filter(None, frame.to_series(at).to_list()) for at in texts)
+    if not texts or (is_short and not re.search(_TOTAL_WORD, "\n".join(chain(*cells)))):
         return np.zeros(frame.height, np.bool_)
     # The first or the last group's total lies at an end of the file, which spares a slow search.
     is_whole = ends and not isinstance(table.options, Continuing) and frame.height > _MANY_ROWS

@@ -14,8 +14,9 @@ from core.model import Assignment
 from core.preprocessing.sources import Findings
 from core.progress import advance, stage
 from core.segments.reasons import explain
+from core.tables.cells import date_orders
 from core.tables.pieces import Pieces
-from core.tables.table import EVERY_COLUMN, Table
+from core.tables.table import EVERY_COLUMN, DateOrder, Table
 from service.decoding import Cutting, Decoded, Upload, decode_or_cut
 from service.long_rows import long_reply
 from service.metrics import count_assignments
@@ -39,15 +40,17 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     options, stored = decoded.options, store.model(decoded.options.model_id)
     place = partial(_placed_piece, stored, options)
     entry = store.catalog.get(datasets, options.dataset_id) if options.dataset_id else None
+    dates = [source.name for source in stored.model.plan.sources if source.kind == "date"]
     if pieces:
-        parts = on_threads(store, place, _paced(pieces))
+        parts = on_threads(store, partial(place, date_orders(pieces, dates)), _paced(pieces))
     elif entry and BLOCKS in entry["checksums"]:
-        parts = stored_blocks(store, datasets, entry, options.read).map(place)
+        blocks = stored_blocks(store, datasets, entry, options.read)
+        parts = blocks.map(partial(place, date_orders(blocks.tables(), dates)))
     else:
         table, width = table_for(store, decoded), len(stored.model.plan.shares)
         if table.n_rows * width <= _MOST_NUMBERS:
             return rows_reply(predict(store, Decoded(options, table), stored), accept)
-        parts = map(place, slices(table, width))
+        parts = map(partial(place, {}), slices(table, width))
     with stage("placing the rows", 0, 0.9):
         return long_reply(_counted(chain.from_iterable(parts)), accept, store.scratch())
 
@@ -83,8 +86,9 @@ def _placed(stored: StoredModel, options: PredictRequest, table: Table) -> tuple
 
 
 def _placed_piece(
-    stored: StoredModel, options: PredictRequest, piece: Table
+    stored: StoredModel, options: PredictRequest, orders: dict[str, DateOrder], piece: Table
 ) -> list[tuple[RowLists, Labels]]:
+    piece.evidence["date_orders"] = orders
     parts = slices(piece, len(stored.model.plan.shares))
     return [_placed_part(stored, options, part) for part in parts]
 

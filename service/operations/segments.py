@@ -140,7 +140,7 @@ def plot(
     if kinds.needs_rows(stored.model, kind):
         rows: FittedRows | None = _rows(store, stored)
     else:
-        rows = _rows_if_any(store, stored) if kind != "sizes" else None
+        rows = _rows_if_any(store, stored) if kinds.gains_by_rows(stored.model, kind) else None
     subject = Subject(stored.model, rows, columns, width, method)
     spec = geojson(subject) if form == "geojson" else kinds.draw(subject, kind)
     if form == "svg":

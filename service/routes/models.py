@@ -20,6 +20,9 @@ ModelName = Annotated[
         description="A model's id, or an alias.", openapi_examples={"example": {"value": "example"}}
     ),
 ]
+KeptColumns = Annotated[
+    list[str] | None, Query(description="Fitted columns to include; `*` is all.")
+]
 
 
 @router.get("")
@@ -55,9 +58,7 @@ async def get_assignments(
     fields: Annotated[
         list[RowField] | None, Query(description="Answer with just these lists.")
     ] = None,
-    keep_columns: Annotated[
-        list[str] | None, Query(description="Fitted columns to include; `*` is all.")
-    ] = None,
+    keep_columns: KeptColumns = None,
 ) -> Response:
     """The fitted rows in their order, in the shape of `/predict`."""
     accept = header(request, b"accept")

@@ -10,7 +10,7 @@ from service import rows
 from service.operations import segments
 from service.routes.bodies import AS_JOB
 from service.routes.context import Shared, header
-from service.routes.models import ModelName
+from service.routes.models import KeptColumns, ModelName
 
 router = APIRouter(prefix="/models/{model_id}", tags=["Segments"])
 
@@ -40,9 +40,7 @@ async def get_outliers(
     context: Shared,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    keep_columns: Annotated[
-        list[str] | None, Query(description="Fitted columns to include; `*` is all.")
-    ] = None,
+    keep_columns: KeptColumns = None,
 ) -> Response:
     """The fitted rows, from the most unusual, each with its reason."""
     accept = header(request, b"accept")

@@ -19,6 +19,7 @@ from sklearn.mixture import GaussianMixture
 from core.algorithms import agglomerative, pairwise
 from core.algorithms.centres.bounded import assign
 from core.arrays import UNWEIGHTED
+from core.assigners.references import NearestMember
 from core.errors import InvalidError
 from core.neighbours import index_of
 from tests.support import fitted, groups, predicted, warning_codes
@@ -162,6 +163,30 @@ def test_gmm_equals_scikit_learn(kind):
         np.sort(found.probabilities), np.sort(peer.predict_proba(points)), atol=1e-3
     )
     assert found.probabilities.argmax(axis=1).tolist() == found.labels.tolist()
+
+
+def test_a_large_mixture_keeps_a_rare_group_and_reaches_the_true_likelihood():
+    points, truth = groups([60_000, 40_000, 25], 3, spread=1)
+    points[truth == 2] += 200
+    peer = GaussianMixture(3, means_init=[points[truth == at].mean(axis=0) for at in range(3)])
+    model, found = raw(points, "gmm", k=3)
+    assert model.summary.metrics["log_likelihood"] > peer.fit(points).score(points) - 1e-4
+    assert adjusted_rand_score(truth, found.labels) > 0.999
+    assert model.summary.clusters[-1].size == 25
+
+
+@given(st.integers(1, 300), st.integers(1, 5), st.sampled_from(["euclidean", "manhattan"]), seeds)
+def test_the_nearest_member_and_its_margin_equal_brute_force(rows, k, metric, seed):
+    """On a grid, where ties go to the row with the lower coordinates."""
+    random = np.random.default_rng(seed)
+    points = np.unique(random.integers(12, size=(rows, 3)), axis=0).astype(float)
+    labels, queries = random.integers(k, size=len(points)), random.integers(12, size=(70, 3)) * 1.0
+    placed = NearestMember(metric=metric, points=points, labels=labels).place(queries)
+    apart = cdist(queries, points, SCIPY[metric])
+    assert placed.labels.tolist() == labels[apart.argmin(axis=1)].tolist()
+    others = np.where(labels == placed.labels[:, None], np.inf, apart).min(axis=1)
+    np.testing.assert_allclose(placed.lengths, apart.min(axis=1))
+    np.testing.assert_allclose(placed.confidence, 1 - apart.min(axis=1) / others, atol=1e-12)
 
 
 @given(st.sampled_from(list(SCIPY)), seeds)

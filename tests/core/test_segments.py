@@ -1,5 +1,6 @@
 import json
 import operator
+from collections import defaultdict
 
 import numba
 import numpy as np
@@ -287,3 +288,33 @@ def test_an_order_that_was_returned_in_full_is_no_purchase():
     }
     found = customers_from_orders(table(lines), RfmOptions(**{name: name for name in lines}))
     assert found.table.frame().rows() == [("a", 10, 1, 5, 5)]
+
+
+@pytest.mark.parametrize("with_orders", [False, True])
+def test_rfm_equals_a_count_by_hand(with_orders):
+    random, n = np.random.default_rng(1), 600
+    lines = {
+        "customer": [f"c{at}" for at in random.integers(60, size=n)],
+        "order": [f"o{at}" if at else None for at in random.integers(4, size=n)],
+        "date": [f"2024-01-{day:02}" for day in random.integers(1, 9, n)],
+        "amount": random.choice([-20.0, -5.5, 0.0, 5.5, 20.0], n).tolist(),
+    }
+    orders = defaultdict(lambda: defaultdict(list))
+    for customer, order, date, amount in zip(*lines.values(), strict=True):
+        orders[customer][(with_orders and order) or date].append((int(date[-2:]), amount))
+    expected = []
+    for customer, own in orders.items():
+        kept = [items for items in own.values() if sum(amount for _, amount in items) > 0]
+        days = [day for items in kept for day, amount in items if amount > 0]
+        total = sum(amount for items in own.values() for _, amount in items)
+        expected += [(customer, 8 - max(days), len(kept), total)] if kept else []
+    names = {name: name for name in lines if with_orders or name != "order"}
+    found = customers_from_orders(table(lines), RfmOptions(**names)).table.frame().rows()
+    assert [row[:4] for row in found] == expected
+
+
+def test_the_dendrogram_of_centres_needs_no_rows_and_equals_that_of_the_means():
+    model, found = fitted(POINTS, k=3, preprocessing="none")
+    means = [POINTS[found.labels == cluster].mean(axis=0) for cluster in range(3)]
+    links = kinds.draw(Subject(model, None), "dendrogram")["layer"][0]["data"]["values"]
+    assert links[0]["height_end"] == pytest.approx(np.sort(cdist(means, means), axis=None)[3], 1e-3)

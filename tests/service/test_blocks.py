@@ -199,3 +199,21 @@ def test_an_algorithm_that_cannot_be_split_says_that_it_took_a_sample(tmp_path):
     assert [cluster["size"] for cluster in model["clusters"]] == [200_000, 150_000, 100_000]
     assert adjusted_rand_score(truth, found["label"]) == 1
     assert refused.json()["code"] == "too_large"
+
+
+def test_a_late_date_tells_the_order_of_those_in_earlier_pieces(small_blocks):
+    days = np.datetime64("2024-03-01") + np.arange(ROWS) * 20 // ROWS
+    frame = pl.DataFrame({"seen": days, "visits": np.arange(ROWS) % 7})
+    model, _ = fit(small_blocks, written(frame[::100], "csv"), k=2, features=["seen", "visits"])
+    american = written(frame.with_columns(pl.col("seen").dt.strftime("%m/%d/%Y")), "csv")
+    dataset = small_blocks.post("/datasets", content=american).json()["dataset_id"]
+    expected, *found = (
+        small_blocks.post("/predict", params={"model_id": model["model_id"]} | more, content=sent)
+        for sent, more in [
+            (written(frame, "csv"), {}),
+            (american, {}),
+            (b"", {"dataset_id": dataset}),
+        ]
+    )
+    for answer in found:
+        np.testing.assert_array_equal(answer.json()["distances"], expected.json()["distances"])

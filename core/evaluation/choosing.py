@@ -25,7 +25,7 @@ _ROWS_FOR_A_GAP, _ENOUGH_ROWS = 20, 60
 _STRONG, _CLEAR = 0.5, 0.3
 _SEGMENTS = range(3, 9)
 _FAIR_SHARE = 0.05
-VALLEY, _SURE_VALLEY = 2.0, 4.0
+_FAINT_VALLEY, VALLEY, _SURE_VALLEY = 1.0, 2.0, 4.0
 _BEND, _SHARP_BEND = 1.5, 3.0
 _CLEAR_LEAD = 0.05
 _SHAPE_ROWS, _SHAPE_COLUMNS = 1200, 3
@@ -139,6 +139,9 @@ class _Chooser:
 
     def _best_stands_apart(self, k: int, ranked: list[int]) -> bool:
         scan = self.scan
+        # Slices of a column of noise can tile it so evenly that the inertia bends.
+        if k > FIRST_K and (dips := self._valleys(k)).any() and np.median(dips) < _FAINT_VALLEY:
+            return False
         if scan.silhouette(k) < _STRONG and not (k > 3 and scan.bend(k) >= _SHARP_BEND):
             return bool(self._valleys(k).min() >= VALLEY)
         if self._must_show_gaps(k):

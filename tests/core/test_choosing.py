@@ -364,3 +364,10 @@ def test_a_column_of_noise_does_not_slice_two_groups(noise, rows):
     random, truth = np.random.default_rng(0), np.arange(rows) % 2
     columns = {"spend": random.normal(100 + 10 * truth), "age": getattr(random, noise)(size=rows)}
     assert adjusted_rand_score(truth, fitted(as_table(columns)).assignment.labels) == 1
+
+
+@pytest.mark.parametrize(("k", "noises", "seed"), [(3, 2, 2), (4, 1, 0)])
+def test_even_tiles_of_noise_are_no_groups(k, noises, seed):
+    random = np.random.default_rng(seed)
+    spend = 10 * random.integers(k, size=1200) + random.normal(size=1200)
+    assert fitted(np.c_[spend, random.random((1200, noises))]).model.summary.k <= 10

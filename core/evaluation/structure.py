@@ -39,12 +39,17 @@ def valleys(points: Floats, solution: Solution, homes: Array | None = None) -> F
         length = max(apart[one, other], 1e-300)
         along = (to_centres[one] - to_centres[other]) / (2 * length) + 0.5
         aside = to_centres[one] - along**2 * length
-        width = max(np.quantile(aside[labels == end], 0.8) for end in (one, other))
+        width = max(_most_of(aside[labels == end]) for end in (one, other))
         tube = along[aside <= width + 1e-9 * length]
         first, middle, last = (np.count_nonzero(abs(tube - at) < _WINDOW) for at in (0, 0.5, 1))
         ends = min(first, last)
         scores.append((ends - middle) / np.sqrt(max(int(ends + middle), 1)))
     return np.array(scores or [0.0])
+
+
+def _most_of(values: Floats) -> float:
+    """The 0.8 quantile, in a tenth of numpy's time."""
+    return float(np.interp(0.8 * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def beats_a_flat_cloud(scan: Scan, ks: list[int]) -> bool:

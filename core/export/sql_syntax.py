@@ -1,6 +1,7 @@
 """Pieces of the SQL that PostgreSQL and SQLite have in common."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from sqlglot import exp
@@ -20,6 +21,7 @@ def identifier(name: str) -> str:
     return exp.to_identifier(name, quoted=True).sql()
 
 
+@lru_cache(1024)
 def text(value: str) -> str:
     """No backslash comes before a quote, in case a server is set to take it for an escape."""
     parts = [exp.Literal.string(part).sql() for part in value.replace("\0", "").split("\\")]

@@ -224,3 +224,18 @@ def tally(gaps: Array, weights: Floats, labels: Labels, k: int) -> Floats:
             sums[1, label] + weight,
         )
     return sums
+
+
+@kernel
+def tally_own(
+    points: Points,
+    weights: Floats,
+    centres: Points,
+    labels: Labels,
+    gaps: Array,
+    start: int,
+    stop: int,
+) -> Floats:
+    """Fill in one part's `gaps` to its own centres, and tally them."""
+    to_own_centre(points[start:stop], centres, labels[start:stop], gaps[start:stop])
+    return tally(gaps[start:stop], weights[start:stop], labels[start:stop], len(centres))

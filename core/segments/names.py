@@ -54,6 +54,11 @@ class _Namer:
         self.strengths = np.array(
             [[trait.strength for trait in column.traits] for column in self.columns]
         ).reshape(len(self.columns), k)
+        # Equal sides get equal numbers, so that clusters compare as arrays.
+        numbers: dict[object, int] = {}
+        self.sides = np.array(
+            [[numbers.setdefault(t.side, len(numbers)) for t in c.traits] for c in self.columns]
+        ).reshape(len(self.columns), k)
 
     def parts(self, cluster: int) -> list[str]:
         strengths = self.strengths[:, cluster]
@@ -87,10 +92,10 @@ class _Namer:
 
     def _fits(self, columns: Array, cluster: int) -> Floats:
         """How true each of the cluster's traits is of each of the first clusters, from 0 to 1."""
-        traits = (self.columns[at].traits for at in columns.tolist())
-        same = [[other.side == own[cluster].side for other in own[:_RIVALS]] for own in traits]
-        ratios = self.strengths[columns, :_RIVALS] / self.strengths[columns, cluster, None]
-        return np.asarray((1.3 * ratios).clip(0, 1) * np.reshape(same, ratios.shape))
+        sides, strengths = self.sides[columns], self.strengths[columns]
+        ratios = 1.3 * strengths[:, :_RIVALS] / strengths[:, cluster, None]
+        same = sides[:, :_RIVALS] == sides[:, cluster, None]
+        return np.asarray(np.maximum(np.minimum(ratios, 1), 0) * same)
 
     def tell_apart(self, clusters: list[int], parts: list[list[str]]) -> None:
         """Mark the two ends of the column in which clusters of one name differ most."""

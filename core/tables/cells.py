@@ -109,9 +109,7 @@ def read_if_bare(table: Table, name: str) -> Reading | None:
         return None
     if "." in lines and all(COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
         return None
-    is_listed = isinstance(cells, list)
-    values = np.array(texts, np.float64) if is_listed else table.series(name).cast(float).to_numpy()
-    return Reading(values, _NO_ROWS, "." if "." in lines else None)
+    return Reading(np.array(texts, np.float64), _NO_ROWS, "." if "." in lines else None)
 
 
 def as_texts(series: pl.Series) -> pl.Series:

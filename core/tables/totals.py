@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -69,8 +68,7 @@ def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
 
     # In a short table, Python rules the words out before polars has planned its search.
     is_short = frame.height <= _FEW_ROWS
-    cells = (filter(None, frame.to_series(at).to_list()) for at in texts)
-    if not texts or (is_short and not re.search(_TOTAL_WORD, "\n".join(chain(*cells)))):
+    if not texts or (is_short and not _has_total_word(map(frame.to_series, texts))):
         return np.zeros(frame.height, np.bool_)
     # The first or the last group's total lies at an end of the file, which spares a slow search.
     is_whole = ends and not isinstance(table.options, Continuing) and frame.height > _MANY_ROWS
@@ -88,6 +86,11 @@ def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
     are_sums[0] |= isinstance(table.options, Continuing) and are_sums[1:].any()
     marked[rows] = matching(_SUBTOTAL, frame[rows]) | (are_sums & (are_sums.mean() >= 0.75))
     return marked
+
+
+def _has_total_word(columns: Iterable[pl.Series]) -> bool:
+    text = "\n".join(cell for column in columns for cell in column.to_list() if cell).lower()
+    return re.search(_TOTAL_WORD.removeprefix("(?i)"), text) is not None
 
 
 def _add_up(values: Floats, rows: Array) -> Mask:

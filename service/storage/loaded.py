@@ -68,18 +68,26 @@ class LoadedModels:
 
     def leased(self, name: str) -> StoredModel | None:
         """The model, if that takes no waiting. Halfway through a lease, one caller renews it."""
-        lease = self._leases.get(name)
-        left = lease.ends - time.monotonic() if lease else 0.0
-        if lease is None or left <= 0 or lease.mark != self._term.mark():
+        lease, left = self._lease(name)
+        if lease is None or left <= 0:
             return None
         if left < LEASE_SECONDS / 2 and not lease.renewing:
             lease.renewing = True
             return None
         return lease.stored
 
+    def _lease(self, name: str) -> tuple[_Lease | None, float]:
+        """With the seconds that it has left."""
+        lease = self._leases.get(name)
+        holds = lease is not None and lease.mark == self._term.mark()
+        return lease, lease.ends - time.monotonic() if lease and holds else 0.0
+
     def load(
         self, name: str, find: Callable[[str], Entry], read: Callable[[Entry], bytes]
     ) -> StoredModel:
+        lease, left = self._lease(name)
+        if lease and left > LEASE_SECONDS / 2:
+            return lease.stored
         ends, mark = time.monotonic() + LEASE_SECONDS, self._term.mark()
         entry = find(name)
         with self._lock:

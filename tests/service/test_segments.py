@@ -98,7 +98,7 @@ def test_outliers_come_in_pages_and_as_a_table(api, model):
 def test_without_rows_there_are_centres_and_a_409_for_the_rest(api):
     model = fit(api, k=4, store_rows="false")
     profile, centres = api.get(f"{model}/profile").json(), api.get(model).json()["clusters"]
-    assert profile["plots"] == ["profile", "sizes"]
+    assert profile["plots"] == ["profile", "sizes", "dendrogram"]
     for cluster, centre in zip(profile["clusters"], centres, strict=True):
         assert {name: own["mean"] for name, own in cluster["columns"].items()} == centre["center"]
         assert (cluster["rule"], cluster["typical"]) == (None, [])

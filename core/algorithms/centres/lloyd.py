@@ -1,6 +1,6 @@
 """Lloyd's algorithm from given centres. O(rows x k x columns) a step at worst, O(rows) memory."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from core.algorithms.pacing import Settling
 from core.arrays import UNWEIGHTED, Array, Floats, Labels, Points, weights_of
 from core.kernels import lloyd as steps
-from core.kernels.distances import nearest_two, to_own_centre
+from core.kernels.distances import nearest_two
 from core.kernels.pool import BLOCK_ROWS, run_blocks
 from core.kernels.wide import reassign_wide
 
@@ -53,7 +53,7 @@ class Solution(NamedTuple):
 def rank(points: Points, centres: Points) -> tuple[Labels, Array, Array]:
     """Each row's nearest centre, and its squared distances to the nearest two."""
     labels = np.empty(len(points), np.int32)
-    best, second = np.empty((2, len(points)), points.dtype)
+    best, second = np.empty(len(points), points.dtype), np.empty(len(points), points.dtype)
 
     def one_block(start: int, stop: int) -> None:
         block = slice(start, stop)
@@ -112,21 +112,28 @@ def lloyd(
 
 
 class _Run:
+    """A search makes thousands of runs on a few rows, so one part goes straight to its kernel."""
+
     def __init__(self, rows: Rows, start: Points, pace: Settling | None) -> None:
-        n, (k, columns) = len(rows.points), start.shape
-        self.rows, self.work, self.pace = rows, rows.work(k), pace
-        most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS))
-        self.part_rows = -(-n // max(1, most))
-        self.centres = np.array(start, rows.points.dtype, order="C")
-        self.drift = np.zeros(2 * k + 1)
+        (points, weights, _), (k, columns) = rows, start.shape
+        n, self.rows, self.work, self.pace = len(points), rows, rows.work(k), pace
+        most = n > _PART_ROWS and min(
+            _MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS)
+        )
+        self.part_rows = -(-n // (most or 1))
+        self.centres = start.astype(points.dtype, "C")
+        self.drift, self.labels = np.zeros(2 * k + 1), np.empty(n, np.int32)
         self.drift[k] = np.inf
-        self.labels = np.full(n, k, np.int32)
+        self.labels.fill(k)
         self.wide = columns >= _WIDE_COLUMNS and 16 <= k <= columns
-        self.expiry = np.zeros((n, k + 1) if self.wide else n, rows.points.dtype)
+        expiry = np.zeros((n, k + 1) if self.wide else n, points.dtype)
         self.totals = np.zeros((-(-n // self.part_rows), k, columns + 2))
-        self.state = (rows.points, rows.weights, self.centres, self.drift, self.labels, self.expiry)
+        self.is_simple = self.part_rows == n and not self.wide
+        self.state = (points, weights, self.centres, self.drift, self.labels, expiry)
 
     def reassign(self) -> float:
+        if self.is_simple:
+            return steps.reassign(*self.state, self.totals[0], 0, self.part_rows)
         points, weights, centres, drift, labels, bounds = self.state
         kernel = reassign_wide if self.wide else steps.reassign
         drift = drift[len(centres) + 1 :].astype(points.dtype) if self.wide else drift
@@ -139,7 +146,7 @@ class _Run:
 
     def iterate(self, least_saving: float, max_iter: int, stride: float = 1.0) -> tuple[int, bool]:
         points, _, spherical = self.rows
-        if len(self.totals) == 1 and not self.wide:
+        if self.is_simple:
             return steps.iterate(
                 *self.state, self.totals, spherical, stride, least_saving, max_iter
             )
@@ -158,23 +165,21 @@ class _Run:
     def solution(self, n_iter: int, converged: bool) -> Solution:
         solution = self._measured(n_iter, converged)
         for _ in range(_MOST_REFILLS):
-            if solution.masses.all() or not solution.inertia:
+            if all(solution.masses.tolist()) or not solution.inertia:
                 break
             self.iterate(0.0, 1)
             solution = self._measured(n_iter, converged)
         return solution
 
     def _measured(self, n_iter: int, converged: bool) -> Solution:
-        (points, weights, _), labels, k = self.rows, self.labels, len(self.centres)
+        (points, weights, _), centres, labels = self.rows, self.centres, self.labels
         gaps = np.empty(len(points), points.dtype)
-
-        def one_block(start: int, stop: int) -> Floats:
-            block = slice(start, stop)
-            to_own_centre(points[block], self.centres, labels[block], gaps[block])
-            return steps.tally(gaps[block], weights_of(weights, block), labels[block], k)
-
-        sums = reduce(add, run_blocks(one_block, len(points), self.rows.work(0), self.part_rows))
+        tally = partial(steps.tally_own, points, weights, centres, labels, gaps)
+        if self.is_simple:
+            sums = tally(0, len(points))
+        else:
+            sums = reduce(add, run_blocks(tally, len(points), self.rows.work(0), self.part_rows))
         costs, masses = sums[0], sums[1]
         return Solution(
-            self.centres, labels, gaps, masses, costs, float(costs.sum()), n_iter, converged
+            centres, labels, gaps, masses, costs, sum(costs.tolist()), n_iter, converged
         )

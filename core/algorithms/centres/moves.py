@@ -57,7 +57,7 @@ def loosen(rows: Rows, best: Solution) -> Solution:
             break
         labels, near, second = rank(rows.points, best.centres)
         pull = (rows.weights if len(rows.weights) else 1.0) / best.masses[labels]
-        loose = np.flatnonzero(second * (1 - pull) ** 2 < near * 1.02)
+        loose = (second * (1 - pull) ** 2 < near * 1.02).nonzero()[0]
         means = best.centres.astype(np.float64)
         if not move_rows(rows.points, rows.weights, loose, labels, means, best.masses.copy()):
             break
@@ -88,7 +88,7 @@ def breathe(rows: Rows, best: Solution, inhale: "Inhale", random: Random) -> Sol
 def _split_widest(rows: Rows, best: Solution, depth: int, random: Random) -> Points:
     k = len(best.centres)
     halves, _, savings = _bisect(rows, best, random)
-    chosen = np.argsort(-savings * random.lognormal(0, _WHIM, k))[:depth]
+    chosen = (-savings * random.lognormal(0, _WHIM, k)).argsort()[:depth]
     centres = np.concatenate([best.centres, halves[k + chosen]])
     centres[chosen] = halves[chosen]
     return centres

@@ -1,4 +1,4 @@
-"""A fit from the command line and from the page, from the file to the segments."""
+"""A fit from the client, the command line and the page, from the file to the segments."""
 
 import shutil
 import subprocess
@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from covey_client import Client
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.measure import SIZES, Row, count, duration, timed, times
-from benchmarks.servers import covey_server
-from benchmarks.whole import body
+from benchmarks.servers import covey_server, plain_server
+from benchmarks.whole import body, send
 
 _SCRIPT = """
 import sys, joblib, pandas
@@ -39,7 +40,13 @@ def _on_the_page(page: Page, file: Path) -> None:
 
 def from_a_file() -> Iterator[Row]:
     program = Path(sys.executable).with_name("covey")
-    with covey_server() as covey, tempfile.TemporaryDirectory() as folder, sync_playwright() as web:
+    with (
+        covey_server() as covey,
+        plain_server() as plain,
+        Client(str(covey.base_url)) as client,
+        tempfile.TemporaryDirectory() as folder,
+        sync_playwright() as web,
+    ):
         browser = web.chromium.launch(executable_path=shutil.which("chromium"))
         page, file = browser.new_page(base_url=str(covey.base_url)), Path(folder, "table.csv")
         for rows in SIZES:
@@ -48,10 +55,17 @@ def from_a_file() -> Iterator[Row]:
             fit = (program, "fit", file, "-k", 10)
             alone = _seconds(*fit, "--data-dir", folder)
             served = _seconds(*fit, "--url", covey.base_url)
+            on_the_page = timed(partial(_on_the_page, page, file)).seconds
+            ours = timed(partial(client.fit, file, k=10)).seconds
+            theirs = timed(
+                partial(send, plain, "POST", "/fit", {"k": 10}, file.read_bytes())
+            ).seconds
+            both = f"{duration(ours)} / {duration(theirs)}"
             yield {
                 "rows x 16": count(rows),
                 "plain script": duration(script),
                 "`covey fit`": f"{duration(alone)}, {times(script / alone)}",
                 "with `--url`": f"{duration(served)}, {times(script / served)}",
-                "the page, with no k": duration(timed(partial(_on_the_page, page, file)).seconds),
+                "the page, with no k": f"{duration(on_the_page)}, {times(script / on_the_page)}",
+                "client / plain service": f"{both}, {times(theirs / ours)}",
             }

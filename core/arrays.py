@@ -33,7 +33,7 @@ def unless_all(rows: Mask) -> Mask | slice:
 
 
 def gapless(labels: Labels) -> Labels:
-    """The labels that occur, counted from 0 in their order. Noise stays."""
+    """The labels that occur, counted from 0 in their order. Noise stays. It may be no copy."""
     present = np.zeros(labels.max(initial=0) + 2, np.bool_)
     present[labels] = True
     if present[:-1].all():

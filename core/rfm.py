@@ -129,31 +129,32 @@ def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.Data
         return series.set(read_texts(orders, name).is_null(), None)
 
     numbers = ["amount"] if options.amount is not None else ["quantity", "price"]
+    keys = ["customer", "order"] if options.order else ["customer"]
     readers: dict[str, Callable[[], Any]] = {
         "date": partial(typed, "date", "date"),
         **{option: partial(typed, option, "number") for option in numbers},
-        **{
-            option: partial(ids, option)
-            for option in ["customer", *["order"] * bool(options.order)]
-        },
+        **{option: partial(ids, option) for option in keys},
     }
     work = 64 * orders.n_rows * len(readers)
     read = dict(zip(readers, run_each(call, list(readers.values()), work), strict=True))
-    moment, *factors = (values(option, read.pop(option)) for option in ["date", *numbers])
-    return pl.DataFrame(read | {"moment": moment, "amount": reduce(mul, factors)})
+    moment = values("date", read["date"])
+    amount = reduce(mul, (values(option, read[option]) for option in numbers))
+    return pl.DataFrame({key: read[key] for key in keys} | {"moment": moment, "amount": amount})
 
 
 def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
     """A return lowers the amount, and is neither an order nor a visit."""
-    order, amount, bought = pl.col("moment"), pl.col("amount"), pl.col("bought")
-    if "order" in lines.columns:
-        numbers = pl.col("order").rank("dense").cast(pl.Int64)
-        order = numbers.fill_null(-order.rank("dense").cast(pl.Int64))
+    amount, bought, order = pl.col("amount"), pl.col("bought"), pl.col("moment")
+    if "order" in lines.columns:  # Lines without one still go by their moment.
+        by_id, by_moment = (
+            pl.col(name).rank("dense").cast(pl.Int64) for name in ("order", "moment")
+        )
+        order = by_id.fill_null(-by_moment)
     lines = lines.with_columns(order=order)
     stands = pl.Series(~_in_cancelled_orders(lines))
     return (
         lines.lazy()
-        .with_columns(bought=(amount > 0) & stands)
+        .with_columns(bought=(amount.round(8) > 0) & stands)
         .group_by("customer", maintain_order=True)
         .agg(
             recency_days=as_of - pl.col("moment").filter(bought).max().floor(),

@@ -177,13 +177,18 @@ def _loss(
     return float((ahead - behind) / mass)
 
 
-def _sampled(task: Task, rough: Solution) -> Task:
+def _sampled(task: Task, centres: Floats, rough: Solution, shape: tuple[int, ...]) -> Task:
     """A large table's coreset, which has rows enough for the shape of each of k-means' clusters."""
     size = max(_SAMPLE_ROWS, _ROWS_PER_NUMBER * task.k * task.points.shape[1])
     weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
     few = coreset(Rows(task.points, weights), rough, size, np.random.default_rng(task.seed))
-    is_whole = len(few.points) == len(task.points)
-    return task if is_whole else task._replace(points=few.points, weights=few.weights)
+    if len(few.points) == len(task.points):
+        return task
+    # A cluster that is flat in the sample would turn away the rare rows that the sample lacks.
+    found = moments_about(few.points, few.weights, centres, shape, None)
+    tightest = diagonals(_next(GmmParams(), centres, found).factors).max()
+    is_flat = tightest**-2 < 2 * GmmParams().reg_covar
+    return task if is_flat else task._replace(points=few.points, weights=few.weights)
 
 
 def _fit(task: Task, params: GmmParams) -> Fit:
@@ -202,7 +207,7 @@ def _fit(task: Task, params: GmmParams) -> Fit:
     gather = partial(moments_of, task.points, task.weights)
 
     centres, rough = fit_centres(task, Search())
-    trial = task if task.start is not None else _sampled(task, rough)
+    trial = task if task.start is not None else _sampled(task, centres, rough, shape)
 
     def one_try(turn: int) -> Estimate:
         again, points, weights = trial._replace(seed=task.seed + turn), trial.points, trial.weights

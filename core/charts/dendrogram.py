@@ -7,8 +7,10 @@ from scipy.spatial.distance import pdist
 from core.arrays import NOISE
 from core.assigners.centres import NearestCentre
 from core.charts.style import DASHES, INK, MUTED, Spec, Subject, chart, layer, quantity, tooltip
-from core.distance import FORMS, in_own_units
+from core.distance import FORMS, in_own_units, is_spherical
+from core.kernels.encoding import to_unit_length
 from core.kernels.forms import CITY
+from core.model import Model
 
 _SAMPLE_ROWS, _LEAF_ROW, _NAME_WIDTH = 20_000, 24, 10
 
@@ -19,6 +21,11 @@ Merges = list[list[float]]
 def dendrogram(subject: Subject) -> Spec:
     own = subject.model.summary.details.get("dendrogram")
     return _of_rows(subject, own) if own else _of_clusters(subject)
+
+
+def has_means(model: Model) -> bool:
+    """Whether its centres are its clusters' means, so that the chart needs no rows."""
+    return isinstance(model.assigner, NearestCentre) and "medoids" not in model.summary.details
 
 
 def _of_rows(subject: Subject, tree: Spec) -> Spec:
@@ -62,11 +69,14 @@ def _of_clusters(subject: Subject) -> Spec:
     model, metric = subject.model, subject.model.labeller.metric
     ids = [group.id for group in subject.largest if group.id != NOISE and group.size]
     places = np.sort(model.labeller.ids).searchsorted(ids)
-    if isinstance(model.assigner, NearestCentre):
+    if has_means(model):
+        assert isinstance(model.assigner, NearestCentre)
         means = model.assigner.centres[np.argsort(model.labeller.ids)[places]]
     else:
         sample = subject.rows.groups.sample(_SAMPLE_ROWS)
         means = subject.rows.means(subject.rows.points(sample.rows), sample.places)[places]
+    if is_spherical(metric):
+        to_unit_length(means)
     if metric == "precomputed":
         between = subject.rows.means(means.T, subject.rows.groups.places)[places]
         apart = between[np.triu_indices(len(ids), 1)]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from core.charts import clusters, curves, points
-from core.charts.dendrogram import dendrogram
+from core.charts.dendrogram import dendrogram, has_means
 from core.charts.distributions import distribution
 from core.charts.heat_map import heat_map
 from core.charts.style import Spec, Subject, fitted_to
@@ -45,8 +45,9 @@ def draw(subject: Subject, kind: Kind) -> Spec:
 
 
 def needs_rows(model: Model, kind: Kind) -> bool:
-    has_tree = "dendrogram" in model.summary.details or model.assigner.kind == "nearest_centre"
-    return kind not in ("sizes", "profile") and not (kind == "dendrogram" and has_tree)
+    if kind == "dendrogram":
+        return not ("dendrogram" in model.summary.details or has_means(model))
+    return kind not in ("sizes", "profile")
 
 
 def gains_by_rows(model: Model, kind: Kind) -> bool:

@@ -145,7 +145,9 @@ class Plan(Plain):
             )
         return headers  # type: ignore[return-value]
 
-    def apply(self, table: Table, headers: dict[str, str], findings: Findings) -> Encoded:
+    def apply(
+        self, table: Table, headers: dict[str, str], findings: Findings, sparse: bool = True
+    ) -> Encoded:
         inputs: Inputs = []
         for source in self.sources:
             inputs += source.read(table, headers, findings)
@@ -156,7 +158,9 @@ class Plan(Plain):
         if findings.errors:
             failed = list(findings.errors)
             encoded.kept[failed], encoded.points[failed] = False, 0.0
-        return self.finish(encoded._replace(sparse=self.sparse_rows(table, headers)))
+        return self.finish(
+            encoded._replace(sparse=self.sparse_rows(table, headers) if sparse else None)
+        )
 
     def sparse_rows(self, table: Table, headers: Mapping[str, str]) -> SparseRows | None:
         parts = [

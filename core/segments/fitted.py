@@ -56,7 +56,7 @@ class FittedRows:
         return np.where((values > 0) & (values < LARGEST), values, 0.0)
 
     def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
-        return self.encoded(rows, unclipped).points
+        return self.encoded(rows, unclipped, sparse=False).points
 
     def among(self, rows: Array) -> Encoded:
         """`encoded`, in which the caller's own distances are those between these rows alone."""
@@ -65,7 +65,9 @@ class FittedRows:
             return encoded
         return encoded._replace(points=np.ascontiguousarray(encoded.points[:, rows]))
 
-    def encoded(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Encoded:
+    def encoded(
+        self, rows: Array | slice = slice(None), unclipped: bool = False, sparse: bool = True
+    ) -> Encoded:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
         plan, table = self.model.plan, self.table.rows(rows)
         if unclipped:
@@ -73,7 +75,7 @@ class FittedRows:
             steps[:, _CLIPS] = -np.inf, np.inf
             plan = plan.model_copy(update={"steps": steps})
         headers = {name: name for name in plan.names}
-        return plan.apply(table, headers, forgiving())
+        return plan.apply(table, headers, forgiving(), sparse)
 
     def means(self, points: Floats, places: Array) -> Floats:
         """(k, dimensions): each cluster's mean among some rows. One with none gets zeros."""

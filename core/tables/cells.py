@@ -20,6 +20,7 @@ ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
+_MANY_DAYS = 20
 _BARE = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+(?:e-[0-9]{1,2})?+\n)*+")
 COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
@@ -223,20 +224,30 @@ def _days_of(texts: pl.Series) -> pl.Series:
     return texts.str.extract(r"^(\S+)").drop_nulls().unique().sort()
 
 
-def date_orders(pieces: Iterable[Table], names: list[str]) -> dict[str, DateOrder]:
-    """As evidence for every piece, by header. It reads only as far as the first date that tells."""
+def date_orders(
+    pieces: Iterable[Table], usual: dict[str, DateOrder | None]
+) -> dict[str, DateOrder]:
+    """The order that a long file shows for each of these columns, by header, for all its pieces.
+
+    It reads until the dates bear out the usual order, or show another on many different days.
+    """
     found: dict[str, DateOrder] = {}
-    for piece in pieces if names else ():
-        doubtful = []
-        for name, header in ((name, piece.find(name)) for name in names):
+    seen: dict[str, set[str]] = {name: set() for name in usual}
+    for piece in pieces if usual else ():
+        for name, days in list(seen.items()):
+            header = piece.find(name)
             if header is None or piece.series(header).dtype != pl.String:
+                del seen[name]
                 continue
-            days = _days_of(piece.series(header).unique())
+            days.update(
+                _days_of(missing.without_markers(piece.series(header).unique(), piece.options))
+            )
             if order := dates.order_shown(days)[0]:
                 found[header] = order
-            elif days.is_empty() or any(map(dates.has_an_order, days)):
-                doubtful.append(name)
-        if not (names := doubtful):
+            is_shown = order and (order == usual[name] or len(days) >= _MANY_DAYS)
+            if is_shown or (days and not any(map(dates.has_an_order, days))):
+                del seen[name]
+        if not seen:
             break
     return found
 
@@ -247,7 +258,7 @@ def _date_order(
     if table.options.date_order:
         return table.options.date_order, None
     order, example = dates.order_shown(texts)
-    order = order or table.evidence.get("date_orders", {}).get(name)
+    order = table.evidence.get("date_orders", {}).get(name, order)
     if order or usual or example is None:
         return order or usual, None
     order = dates.order_shown(_first_texts(table).drop_nulls().unique())[0]

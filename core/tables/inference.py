@@ -23,8 +23,8 @@ _MOSTLY = 0.7
 _FEW_LEVELS = 12
 _ENOUGH_ROWS = 20
 _LIST, _INTEGER = re.compile(r"\[[-+\d\s.,eE]*\]"), re.compile(r"0|[1-9][0-9]*")
-_HOURS = re.compile(r"\s*([0-9]{1,9}):")
-_LATEST_HOUR = 24
+_HOURS = re.compile(r"\s*([0-9]{1,9}):[0-5]")
+_EVENING, _NEXT_MORNING = 20, 28  # Timetables count on past midnight.
 _GRADE = re.compile(r"[0-9]{1,2}[A-Z]")  # As with 4G, 2A or the size 18M.
 
 
@@ -78,10 +78,12 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
 
 
 def _are_durations(name: str, texts: list[str]) -> bool:
-    """Times of day do not pass 24:00, and few of them lie in the first hour."""
-    hours = [int(found[1]) for found in map(_HOURS.match, texts) if found]
-    are_short = len(set(texts)) >= _FEW_LEVELS and hours.count(0) > len(hours) / 3
-    return kinds.names_a_duration(name) or are_short or max(hours, default=0) > _LATEST_HOUR
+    """Times of day seldom pass 24:00, and where many follow midnight, others come just before."""
+    hours = np.array([int(found[1]) for found in map(_HOURS.match, set(texts)) if found])
+    if kinds.names_a_duration(name) or len(hours) < _FEW_LEVELS:
+        return kinds.names_a_duration(name)
+    are_short = np.mean(hours == 0) > 1 / 3 and np.mean(hours >= _EVENING) < 0.05
+    return bool(are_short or np.mean(hours >= _NEXT_MORNING) > 0.1)
 
 
 def _are_dates(texts: list[str]) -> bool:

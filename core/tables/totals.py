@@ -20,7 +20,10 @@ NOTE_LABEL = re.compile(
 )
 _STATISTIC = re.compile(r"(?i)(?:min|max|median|count|std|stdev)\w{0,4}\W*")
 _SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
-_TOTAL_WORD = r"(?i)(?:totaa?le?s?|summ[ea]|suma|ergebnis)(?:$|[^a-z])|итог|[合总總小汇集][计計总]"
+_TOTAL_IN_LOWER_CASE = (
+    r"(?:totaa?le?s?|summ[ea]|suma|ergebnis)(?:$|[^a-z])|итог|[合总總小汇集][计計总]"
+)
+_TOTAL_WORD = f"(?i){_TOTAL_IN_LOWER_CASE}"
 _AVERAGE = re.compile(r"(?i)average|mean|avg|平均")
 _BARE_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totale?s?|summe|gesamt|[合总總]\s*[计計])\W*")
 _CLOSING_ROWS, _MOST_MEASURES = 8, 8
@@ -90,7 +93,7 @@ def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
 
 def _has_total_word(columns: Iterable[pl.Series]) -> bool:
     text = "\n".join(cell for column in columns for cell in column.to_list() if cell).lower()
-    return re.search(_TOTAL_WORD.removeprefix("(?i)"), text) is not None
+    return re.search(_TOTAL_IN_LOWER_CASE, text) is not None
 
 
 def _add_up(values: Floats, rows: Array) -> Mask:

@@ -40,7 +40,7 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     options, stored = decoded.options, store.model(decoded.options.model_id)
     place = partial(_placed_piece, stored, options)
     entry = store.catalog.get(datasets, options.dataset_id) if options.dataset_id else None
-    dates = [source.name for source in stored.model.plan.sources if source.kind == "date"]
+    dates = {s.name: s.order for s in stored.model.plan.sources if s.kind == "date"}
     if pieces:
         parts = on_threads(store, partial(place, date_orders(pieces, dates)), _paced(pieces))
     elif entry and BLOCKS in entry["checksums"]:

@@ -52,6 +52,7 @@ def _copy_entry(source: Store, target: Store, table: sa.Table, entry: Entry) -> 
                 with target.scratch() as file:
                     source.files.download(entry | {"checksums": checksums}, name, file)
                     draft.put(name, file)
+            # The entry keeps its own checksums, of whichever kind they are.
             with draft.listing() as connection:
                 connection.execute(table.insert(), entry)
     except (DamagedError, NotFoundError):

@@ -3,9 +3,11 @@ import io
 import orjson
 import pytest
 
+from core.tables.cells import date_orders
 from core.tables.pieces import Pieces, aligned, joined
 from core.tables.reader import read_table
 from core.tables.table import DETECT
+from tests.support import table
 
 ROWS = range(3000)
 FILES = {
@@ -29,3 +31,15 @@ def test_pieces_hold_what_the_whole_file_does(name):
     assert len(pieces) > 5
     together = joined([aligned(piece, list(whole.columns)) for piece in pieces])
     assert together.frame().cast(str).equals(whole.frame().cast(str))
+
+
+@pytest.mark.parametrize(
+    ("pieces", "order"),
+    [
+        ([["N/A"], ["01/11/2024"], ["01/25/2024"]], "mdy"),
+        ([["01/13/2024"], ["01/11/2024"], ["13/11/2024", "14/11/2024"]], "dmy"),
+    ],
+)
+def test_neither_gaps_nor_a_stray_date_decide_the_order_of_a_long_file(pieces, order):
+    tables = (table({"seen": cells}) for cells in pieces)
+    assert date_orders(tables, {"seen": "dmy"}) == {"seen": order}

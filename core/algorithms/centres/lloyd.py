@@ -117,10 +117,8 @@ class _Run:
     def __init__(self, rows: Rows, start: Points, pace: Settling | None) -> None:
         (points, weights, _), (k, columns) = rows, start.shape
         n, self.rows, self.work, self.pace = len(points), rows, rows.work(k), pace
-        most = n > _PART_ROWS and min(
-            _MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS)
-        )
-        self.part_rows = -(-n // (most or 1))
+        most = min(_MOST_PARTS, n * self.work // _PART_WORK * 2, n // max(k, _PART_ROWS))
+        self.part_rows = -(-n // max(1, most))
         self.centres = start.astype(points.dtype, "C")
         self.drift, self.labels = np.zeros(2 * k + 1), np.empty(n, np.int32)
         self.drift[k] = np.inf

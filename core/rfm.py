@@ -22,7 +22,7 @@ from core.tables.kinds import ColumnType
 from core.tables.table import READ_FIELD, ReadOptions, Table, as_series, table_of
 
 _CLOCK_AND_ZONE = (
-    r"(?i)(:\d\d(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?)\s*(?:(?:utc|gmt)?\s*[-+]\d\d.*|[a-z]{2,3}t)$"
+    r"(?i)(:\d\d(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?)\s*(?:(?:utc|gmt)?\s*[-+]\d.*|[a-z]{2,3}t)$"
 )
 
 

@@ -120,8 +120,10 @@ def _tidied() -> list[Layer]:
         layers.append({f"bare{at}": _replaced(text, _RESPELT[at : at + _NESTED_CALLS])})
         text = f"bare{at}"
     opened = f"""CASE WHEN {text} LIKE '''%' THEN substr({text}, 2)
+    WHEN substr({text}, 1, 2) IN ('<=', '>=') THEN ltrim(substr({text}, 3))
+    WHEN substr({text}, 1, 1) IN ('<', '>') THEN ltrim(substr({text}, 2))
     WHEN {text} LIKE '="%' THEN substr({text}, 3) ELSE {text} END"""
-    tidy = f"""CASE WHEN {_last("opened", 1)} IN ('''', '"') THEN {_but_last("opened", 1)}
+    tidy = f"""CASE WHEN {_last("opened", 1)} IN ('''', '"', '+') THEN {_but_last("opened", 1)}
     ELSE opened END"""
     return [*layers, {"opened": opened}, {"tidy": tidy}]
 

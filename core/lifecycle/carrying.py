@@ -28,6 +28,8 @@ class Carried(NamedTuple):
     """The cluster that each row is evidence of, or -1 for one that is unlike them all."""
     strengths: Floats
     notices: list[Notice] = []
+    predicted: Labels | None = None
+    """What the earlier model answers as it stands, where `labels` follow it to another scale."""
 
 
 def carry(model: Model, table: Table, plan: Plan) -> Carried | None:
@@ -44,10 +46,12 @@ def carry(model: Model, table: Table, plan: Plan) -> Carried | None:
         other = _by_the_model(model.changed(plan=_rescaled(model.plan, plan)), inputs, table)
         if np.mean(other.strengths < 1) < strangers / 2:
             message = (
-                "The numbers are on another scale than at the previous fit, so clusters were "
-                "matched by where they lie relative to the rest."
+                "Many rows lie outside the previous clusters, as when totals grow or units change, "
+                "so clusters were matched by where they lie relative to the rest."
             )
-            return other._replace(notices=[Notice(code="rescaled", message=message)])
+            return other._replace(
+                notices=[Notice(code="rescaled", message=message)], predicted=found.labels
+            )
     return found
 
 

@@ -126,6 +126,12 @@ class Inheritance:
         name, earlier, members = self.previous
         flows = Flows.between(self.carried.labels, assignment.labels)
         facts = succession(name, "previous", earlier, model.summary.clusters, flows)
+        if self.carried.predicted is not None:
+            same = float(np.mean(self.carried.predicted == assignment.labels))
+            facts["migration"] = facts["migration"].changed(same_id=same)
+        renamed = zip(model.summary.clusters, facts["clusters"], strict=True)
+        fresh = {str(own.id): own.name for own, kept in renamed if own.name != kept.name}
+        facts["details"] = model.summary.details | {"fresh_names": fresh}
         if members is not None:
             moves = member_moves(members, assignment)
             facts["migration"] = facts["migration"].changed(members=moves)

@@ -68,9 +68,12 @@ def are_tiny(sizes: Array) -> Mask:
 
 
 def copies(codes: Labels, labels: Labels) -> bool:
-    """Whether each of the two tells the other for nearly every row."""
+    """Whether each of the two tells the other for nearly every row, and most have a level."""
     both = (codes >= 0) & (labels >= 0)
-    if not both.any() or (int(codes.max()) + 1) * (int(labels.max()) + 1) > 10_000:
+    if (
+        2 * both.sum() <= (labels >= 0).sum()
+        or (int(codes.max()) + 1) * (int(labels.max()) + 1) > 10_000
+    ):
         return False
     table = np.zeros((codes.max() + 1, labels.max() + 1))
     np.add.at(table, (codes[both], labels[both]), 1)

@@ -99,17 +99,18 @@ class _Members(NamedTuple):
         totals = np.bincount(pairs, weights, len(present))
         bounds = np.searchsorted(present, np.arange(self.k + 1) * len(keys))
         everywhere = np.bincount(codes + 1, or_none(self.weights), len(keys) + 1)[1:]
+        # A blank cell has no level, and so counts against every level's share.
+        members = np.bincount(self.labels + 1, or_none(self.weights), self.k + 1)
         is_flag = set(map(as_flag, labels[:3])) == {True, False}
         modes: list[Any] = []
         traits = []
-        for start, stop in pairwise(bounds):
+        for size, (start, stop) in zip(members[1:], pairwise(bounds), strict=True):
             if not totals[start:stop].any():
                 modes.append(None)
                 traits.append(Trait(0.0))
                 continue
             top = start + totals[start:stop].argmax()
-            code, size = present[top] % len(keys), totals[start:stop].sum()
-            rest = everywhere.sum() - size
+            code, rest = present[top] % len(keys), members.sum() - size
             elsewhere = (everywhere[code] - totals[top]) / rest if rest > 1e-9 * size else 1.0
             level = (
                 ("yes" if as_flag(labels[code]) else "no") if is_flag else shown(labels[code], 28)

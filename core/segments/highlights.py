@@ -7,7 +7,7 @@ from core.segments.shapes import ColumnProfile, Stats
 from core.segments.wording import cut, joined, percent, shown
 
 _MOST_HIGHLIGHTS, _MOST_AMOUNTS = 4, 2
-_NOTABLE, _LONG_TAIL, _FEW = 0.35, 1.3, 20
+_NOTABLE, _LONG_TAIL, _FEW, _NEARLY_ALL = 0.35, 1.3, 20, 0.9
 
 
 def summary_of(share: float, columns: list[ColumnProfile], stats: dict[str, Stats]) -> str:
@@ -47,8 +47,10 @@ def _remarks(own: Stats, overall: Stats) -> Iterator[tuple[float, str]]:
     elif own.levels and own.count:
         level = max(own.levels, key=lambda level: level.share - level.share / level.lift)
         usual = level.share / level.lift
-        text = f"{percent(level.share)} are {shown(level.value)}, against {percent(usual)} overall"
-        yield (level.share - usual) / max(usual * (1 - usual), 0.04) ** 0.5, text
+        whose = " of those with a value" * (_filled(own) < _NEARLY_ALL)
+        text = f"{percent(level.share)}{whose} are {shown(level.value)}"
+        strength = _filled(own) * (level.share - usual) / max(usual * (1 - usual), 0.04) ** 0.5
+        yield strength, f"{text}, against {percent(usual)} overall"
     elif own.difference is not None:
         middle, usual_middle = own.median, overall.median
         above = middle > usual_middle  # type: ignore[operator]
@@ -65,6 +67,10 @@ def _remarks(own: Stats, overall: Stats) -> Iterator[tuple[float, str]]:
             strength = 0.6 * narrow
             text = f"middle half {_middle_half(own)}, against {_middle_half(overall)} overall"
         yield strength, text
+
+
+def _filled(stats: Stats) -> float:
+    return (stats.count or 0) / max(1, (stats.count or 0) + (stats.missing or 0))
 
 
 def _width(stats: Stats) -> float:

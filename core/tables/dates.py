@@ -39,7 +39,7 @@ _MONTHS = {
 _CLOCK_AT_END = r"(?i)(?:^|[t\s,]+)(\d{1,2}:\d\d.{0,24})$"
 _CLOCK = re.compile(
     r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
-    r"\s*(?:z|utc|gmt|uhr|([a-z]{3,4}))?\s*(?:([-+]\d\d):?(\d\d)?)?"
+    r"\s*(?:z|utc|gmt|uhr|([a-z]{3,4}))?\s*(?:([-+]\d\d?):?(\d\d)?)?"
 )
 _ZONES = {
     "pst": -8,

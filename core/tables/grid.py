@@ -117,7 +117,7 @@ def _even_rows(lines: Iterable[Line], opening: Opening, notes: list[str]) -> Ite
             detail = (
                 f"The row on line {number} has {counted(count, 'cell')}, and the table has {width} "
                 "columns. Mend that row, put quotes around text that holds the separator, "
-                "or set `read.delimiter` or `read.header`."
+                "remove a second table that starts there, or set `read.delimiter` or `read.header`."
             )
             raise InvalidError("ragged_row", detail)
         yield cells if len(cells) == width else (cells + [""] * width)[:width]

@@ -69,6 +69,9 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
     if len(counts) <= min(_FEW_LEVELS, len(texts) / 2) and all(map(_GRADE.fullmatch, counts)):
         return False
     worded = [text for text in counts if not numbers.looks_like_number(text.replace("inf", "0"))]
+    open_ended = (text for text in worded if counts[text] > 2 and re.search(numbers.BOUND, text))
+    if len(counts) <= _FEW_LEVELS and any(open_ended):
+        return False
     if sum(counts[text] for text in worded) < (1 - _MOSTLY) * len(texts):
         return True
     if len(worded) <= 2 and len(counts) > 2 * _FEW_LEVELS:  # As with "not disclosed".
@@ -101,7 +104,7 @@ def _of_lists(table: Table, name: str, lengths: pl.Series, wanted: bool) -> Colu
 
 
 def _has_worded_level(table: Table, column: Column) -> bool:
-    """As in 1, 2, 3, 4+: a few values, where the one that is no number is no slip."""
+    """As in 1, 2, 3, more: a few values, where the one that is no number is no slip."""
     if column.type == "id" or len(column.reading.unread) < 3:
         return False
     worded = table.series(column.name).gather(column.reading.unread)

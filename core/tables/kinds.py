@@ -23,7 +23,7 @@ _PARTIES = (
 ).split()
 _TAGS = ("id", "no", "nr", "num", "number", "nummer", "code", "key", "ref")
 _ID_NAME = re.compile(
-    f"(?:{'|'.join(_PARTIES)})(?:{'|'.join(_TAGS)})|.*(?:编号|代码|账号|单号|序号|学号|工号)"
+    f"(?:{'|'.join(_PARTIES)})(?:#|{'|'.join(_TAGS)})|.*(?:编号|代码|账号|单号|序号|学号|工号)"
 )
 _ROW_NUMBER = re.compile(r"unnamed:?\d*|index|idx|row|#|no\.?|s\.?no\.?|nr\.?")
 _ADDRESS = re.compile(

@@ -30,6 +30,8 @@ _WRITTEN = (
 )
 # What spreadsheets put around a number to keep it as text, and the dash that stands for no cents.
 _WRAPPING = "^'|'$|^=\"|\"$|[.,][-\u2013]+"
+# An open-ended answer, such as 65+, lies nearer its bound than the median that would fill it in.
+BOUND = r"^[<>]=? *|\+$"
 # With no currency or fraction, 5m is a length and 12B a house.
 _MILLIONS, _BILLIONS = r"([$€£][\d.,]+)m$", r"([$€£][\d.,]+|\d\.\d+)B$"
 # Cr is a credit beside Dr, and crores without it.
@@ -128,7 +130,7 @@ def first_two_way(texts: Sequence[str]) -> str | None:
 
 def _tidy(texts: pl.Series) -> pl.LazyFrame:
     text = pl.first().str.normalize("NFKC").str.replace_all("[\u2212\u2013]", "-")
-    text = text.str.strip_chars().str.replace_all(_WRAPPING, "")
+    text = text.str.strip_chars().str.replace_all(f"{_WRAPPING}|{BOUND}", "")
     text = text.str.replace(_MILLIONS, "${1}M").str.replace(_BILLIONS, "${1}bn")
     tidy = texts.to_frame("text").lazy().select(text)
     return tidy.with_columns(parts=pl.first().str.extract_groups(_WRITTEN)).unnest("parts")

@@ -2,6 +2,8 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
+from typing import Any
 
 from python_calamine import (
     CalamineError,
@@ -20,19 +22,22 @@ from core.errors import (
     quoted,
     suggestion,
 )
-from core.tables.grid import table_from_lines
-from core.tables.header import Line
+from core.tables.grid import Skipped, head_of, not_blank, table_from_lines
+from core.tables.header import Line, find_opening
 from core.tables.names import header_key
 from core.tables.table import Expecting, ReadOptions, Table, as_text
+
+Corner = tuple[int, int]
 
 
 def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
     zipped = content.startswith(b"PK")
+    can_merge = b"opendocument" not in content[:100]  # calamine reads no merged cells in ods.
     try:
         if zipped:
             _check_unpacked_size(content, max_bytes)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = _candidates(book, options.sheet)
+        sheets = _candidates(book, options.sheet, can_merge)
     except (CalamineError, zipfile.BadZipFile) as error:
         remedy = "Save it again, without a password. Send a zipped CSV unzipped, or as gzip."
         raise UnreadableError(
@@ -42,14 +47,42 @@ def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table
         raise InvalidError("no_rows", "The workbook has no rows on any sheet. Send one with data.")
     usual = options.usual_sheet if isinstance(options, Expecting) else None
     sheet = next((sheet for sheet in sheets if sheet.name == usual), None) or _main_sheet(sheets)
-    rows = enumerate(sheet.to_python(skip_empty_area=False), 1)
-    lines = (Line(number, [as_text(cell) or "" for cell in row]) for number, row in rows)
-    table = table_from_lines(lines, options, "xlsx" if zipped else "xls")
+    rows = sheet.to_python(skip_empty_area=False)
+    if can_merge:
+        _fill_down(rows, sheet.merged_cell_ranges, options)
+    table = table_from_lines(_lines(rows), options, "xlsx" if zipped else "xls")
     table.detected["sheet"] = sheet.name
     if others := [other.name for other in sheets if other is not sheet]:
         message = f"Read the sheet {quoted(sheet.name)}. For {listed(others)}, set `read.sheet`."
         table.notices.append(Notice(code="other_sheets", message=message))
     return table
+
+
+def _lines(rows: list[list[Any]]) -> Iterator[Line]:
+    return (Line(at, [as_text(cell) or "" for cell in row]) for at, row in enumerate(rows, 1))
+
+
+def _fill_down(
+    rows: list[list[Any]], merged: list[tuple[Corner, Corner]], options: ReadOptions
+) -> None:
+    """A label that is merged over rows of data is written once, and holds for each of them.
+
+    A number counts as one only at the start of its row: repeated, a total would count twice.
+    """
+    tall = [(top, column, bottom) for (top, column), (bottom, _) in merged if bottom > top]
+    if not tall or not (head := head_of(not_blank(_lines(rows), Skipped()))):
+        return
+    first = find_opening(head, options).body_start - 1
+    for top, column, bottom in sorted(tall, key=lambda cell: -cell[1]):
+        if not first <= top < len(rows) or column >= len(rows[top]):
+            continue
+        label = rows[top][column]
+        for at in range(top + 1, min(bottom + 1, len(rows))):
+            filled = [cell != "" for cell in rows[at]]
+            is_amount = isinstance(label, int | float) and any(filled[:column])
+            if label == "" or filled[column] or is_amount or not any(filled):
+                break
+            rows[at][column] = label
 
 
 def _check_unpacked_size(content: bytes, max_bytes: int) -> None:
@@ -60,7 +93,9 @@ def _check_unpacked_size(content: bytes, max_bytes: int) -> None:
         raise TooLargeError("too_large", detail)
 
 
-def _candidates(book: CalamineWorkbook, stated: str | int | None) -> list[CalamineSheet]:
+def _candidates(
+    book: CalamineWorkbook, stated: str | int | None, can_merge: bool
+) -> list[CalamineSheet]:
     if stated is None:
         names = [
             sheet.name
@@ -75,7 +110,7 @@ def _candidates(book: CalamineWorkbook, stated: str | int | None) -> list[Calami
             raise InvalidError(
                 "invalid_option", f"`read.sheet`: there is no {quoted(stated)}. {hint}"
             )
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=can_merge) for name in names)
     return [sheet for sheet in sheets if sheet.height]
 
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.support import fitted
+from core.segments.fitted import FittedRows
+from core.segments.profile import profile_of
+from tests.support import fitted, table, warning_codes
 
 # Recency, frequency and money of each kind of customer.
 KINDS = {
@@ -121,3 +123,13 @@ def test_a_few_wild_values_do_not_hide_a_trait():
 def test_a_lone_cluster_is_not_named_against_a_few_rows_of_noise():
     points = np.vstack([around([(10, 10)], rows=200), [(40, 40), (60, 90)]])
     assert fitted(points, algorithm="dbscan").model.names[0] == "Most rows"
+
+
+def test_a_category_that_is_mostly_blank_names_nothing_and_is_no_copy():
+    spend = around([[10], [500]], rows=200)[:, 0].tolist()
+    data = {"spend": spend, "complaint": ["late"] * 6 + [None] * 388 + ["damaged"] * 6}
+    model, found = fitted(data, k=2)
+    assert sorted(cluster.name for cluster in model.summary.clusters) == ["High spend", "Low spend"]
+    assert "copies_column" not in warning_codes(model)
+    profile = profile_of(model, FittedRows(model, table(data), found))
+    assert not any("100% are" in text for own in profile.clusters for text in own.highlights)

@@ -108,6 +108,17 @@ def test_a_change_of_units_keeps_the_ids(first):
     model, assignment = refitted(first, cents)
     assert (assignment.labels == FIRST_TRUTH).all()
     assert "rescaled" in warning_codes(model)
+    assert (
+        model.summary.migration.same_id
+        == np.mean(predicted(first, cents)[0].labels == FIRST_TRUTH)
+        < 1
+    )
+
+
+def test_the_names_that_a_fresh_fit_would_give_are_offered():
+    old = fitted(FIRST, k=4).model
+    model = refitted(old.renamed({0: "Ours"}), FIRST).model
+    assert model.summary.details["fresh_names"] == {"0": old.names[0]}
 
 
 def test_with_no_shared_column_stored_ids_trace_the_clusters():

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -370,3 +371,17 @@ def test_totals_leave_a_long_file(ending):
 def test_quoted_texts_with_line_breaks_stay_one_column():
     table = read_table(b'"note"\n' + b'"Dear all,\nthanks"\n"fine"\n"good"\n' * 3)
     assert (list(table.columns), table.n_rows) == (["note"], 9)
+
+
+def test_a_merged_label_holds_for_its_rows_and_a_merged_amount_counts_once():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["year", "rep", "region", "bonus"])
+        sheet.write_column(1, 1, list("abcdef"))
+        for top, labels in ((1, [2023, "North", 50]), (4, [2024, "South", 70])):
+            for column, label in zip((0, 2, 3), labels, strict=True):
+                sheet.merge_range(top, column, top + 2, column, label)
+    found = read_table(file.getvalue()).frame().to_dict(as_series=False)
+    assert found["year"] == ["2023"] * 3 + ["2024"] * 3
+    assert found["region"] == ["North"] * 3 + ["South"] * 3
+    assert found["bonus"] == ["50", None, None, "70", None, None]

@@ -17,6 +17,7 @@ RANDOM = np.random.default_rng(0)
     ("cells", "values"),
     [
         (["1,234.5", "12", "-.30"], [1234.5, 12, -0.3]),
+        (["18", "65+", "<1", ">= 1,000.5"], [18, 65, 1, 1000.5]),
         (["1,029", "1,79"], [1.029, 1.79]),
         (["1.029", "2.500,5"], [1029, 2500.5]),
         (["1\xa0234,5", "1'000"], [1234.5, 1000]),
@@ -53,6 +54,7 @@ def test_numbers(cells, values):
         *("01/30/2024 16:00:00 PST", "31-Jan-24 12.00.00.000 AM", "31JAN2024", "20240131T000000Z"),
         *("Wed Jan 31 2024 01:00:00 GMT+0100 (Central European Time)", "31.01.2024 00:00 Uhr"),
         *("Wed Jan 31 00:00:00 UTC 2024", "January 31, 2024 at 12:00 AM"),
+        "2024/01/31 1:00:00 AM GMT+1",
         *(20240131, 1706659200, 1706659200000),
     ],
 )
@@ -83,6 +85,8 @@ def test_dates(cell, rows):
         ("bedtime", [f"{(23 + n % 2) % 24:02}:{n:02}" for n in range(N)], "date", False),
         ("departs", [f"{8 + n % 12 if n else 25}:{n:02}" for n in range(N)], "date", False),
         ("seen", [f"{8 + n % 9}:{n:02}" if n % 2 else "00:00" for n in range(N)], "date", False),
+        ("Store #", [101, 205, 330, 412] * (N // 4), "id", False),
+        ("income band", ["<=50K", ">50K"] * (N // 2), "category", True),
         ("opens at", [f"09:{n:02}" for n in range(N)], "date", False),
         ("income", [f"{n}.5" if n % 3 else "not disclosed" for n in range(N)], "number", True),
         ("newsletter", ["x", None, None] * (N // 3), "category", True),

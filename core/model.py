@@ -36,6 +36,10 @@ class Assignment(NamedTuple):
     """(rows, k), in order of cluster id."""
     roles: Array | None = None
 
+    def rows(self, rows: Array) -> "Assignment":
+        parts: list[Any] = list(self)
+        return Assignment._make(None if part is None else part[rows] for part in parts)
+
 
 def spread_out(assignment: Assignment, inside: Mask) -> Assignment:
     """An assignment of the rows `inside`, with the others set apart. It loses its ids."""

@@ -21,9 +21,7 @@ class View(NamedTuple):
     assignment: Assignment
 
     def rows(self, rows: Array) -> "View":
-        parts: list[Any] = list(self.assignment)
-        chosen = Assignment._make(None if part is None else part[rows] for part in parts)
-        return View(self.table.rows(rows), chosen)
+        return View(self.table.rows(rows), self.assignment.rows(rows))
 
     def notable(self, rare: Array) -> "View":
         """The rows that lie farthest out, and some members of the `rare` clusters."""

@@ -99,11 +99,11 @@ def silhouette(subject: Subject) -> Spec:
     points = rows.among(picked).points
     scores = row_scores(Partition(points, own.astype(np.int32), metric), np.arange(len(own)))
     mean, drawn = float(np.average(scores, weights=weights)), {g.id for g in subject.largest}
-    outlines, titles, top = [], [], 0.0
+    summary, outlines, titles, top = subject.model.summary, [], [], 0.0
     for at, place in enumerate(places.tolist()):
         if (group := subject.groups[place]).id not in drawn - {NOISE}:
             continue
-        height = max(300 * group.size / weights.sum(), 14)
+        height = max(300 * group.size / (summary.n_rows - summary.n_noise), 14)
         steps = np.linspace(0, 1, _OUTLINE_POINTS)
         outline = np.quantile(scores[own == at], 1 - steps).round(4).tolist()
         for step, score in zip(steps.tolist(), outline, strict=True):
@@ -127,7 +127,7 @@ def silhouette(subject: Subject) -> Spec:
                 area,
                 x=x | {"stack": None},
                 y=y,
-                color=subject.colour(subject.is_narrow, subject.model.summary.clusters),
+                color=subject.colour(subject.is_narrow, summary.clusters),
                 tooltip=tooltip("name"),
             ),
             layer([{"score": mean}], DASHES | {"color": INK}, x=x),

@@ -11,8 +11,9 @@ from core.distance import FORMS, in_own_units, is_spherical
 from core.kernels.encoding import to_unit_length
 from core.kernels.forms import CITY
 from core.model import Model
+from core.segments.groups import SKETCH_ROWS
 
-_SAMPLE_ROWS, _LEAF_ROW, _NAME_WIDTH = 20_000, 24, 10
+_LEAF_ROW, _NAME_WIDTH = 24, 10
 
 Merges = list[list[float]]
 """SciPy's layout: two nodes, a height and a size."""
@@ -73,7 +74,7 @@ def _of_clusters(subject: Subject) -> Spec:
         assert isinstance(model.assigner, NearestCentre)
         means = model.assigner.centres[np.argsort(model.labeller.ids)[places]]
     else:
-        sample = subject.rows.groups.sample(_SAMPLE_ROWS)
+        sample = subject.rows.groups.sample(SKETCH_ROWS)
         means = subject.rows.means(subject.rows.points(sample.rows), sample.places)[places]
     if is_spherical(metric):
         to_unit_length(means)

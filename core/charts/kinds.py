@@ -38,6 +38,8 @@ _DRAW: dict[Kind, Callable[[Subject], Spec]] = {
     "dendrogram": dendrogram,
     "map": points.map_of,
 }
+SKETCHED: tuple[Kind, ...] = ("scatter", "separation", "silhouette", "dendrogram")
+"""The charts for which a sample of the rows is enough."""
 
 
 def draw(subject: Subject, kind: Kind) -> Spec:

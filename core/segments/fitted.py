@@ -14,7 +14,7 @@ from core.kernels.encoding import LARGEST, Step
 from core.model import Assignment, Model
 from core.preprocessing.plan import Encoded, Plan
 from core.preprocessing.sources import Findings
-from core.segments.groups import Groups
+from core.segments.groups import SKETCH_ROWS, Groups
 from core.segments.statistics import Figures
 from core.segments.typed import typed_columns
 from core.summary import ColumnSummary
@@ -32,10 +32,19 @@ class FittedRows:
     assignment: Assignment
     exact: Callable[[Column, Figures, bool], Figures] | None = None
     """For a sample: corrects a column's figures, weighted or not, to those of all the rows."""
+    is_sketch: bool = False
+    """Whether these are just the rows of `sketch`."""
 
     @cached_property
     def groups(self) -> Groups:
-        return Groups(self.assignment.labels, [c.id for c in self.model.summary.clusters])
+        summary = self.model.summary
+        sizes = [*(c.size for c in summary.clusters), summary.n_noise] if self.is_sketch else None
+        return Groups(self.assignment.labels, [c.id for c in summary.clusters], sizes)
+
+    def sketch(self) -> tuple[Table, Assignment]:
+        """Stored apart, it spares a chart of a long table from loading all the rows."""
+        rows = self.groups.sample(SKETCH_ROWS).rows
+        return self.table.rows(rows), self.assignment.rows(rows)
 
     @cached_property
     def columns(self) -> dict[str, Column]:

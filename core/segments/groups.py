@@ -10,6 +10,8 @@ from core.arrays import NOISE, Array, Floats, Labels
 from core.kernels.swaps import group_rows
 
 _ENOUGH_EACH = 200
+SKETCH_ROWS = 10_000
+"""The sample that most charts are drawn from."""
 
 
 class Sample(NamedTuple):
@@ -23,7 +25,11 @@ class Sample(NamedTuple):
 class Groups:
     """A group's place is its position among `ids`, which end with the noise."""
 
-    def __init__(self, labels: Labels, cluster_ids: Sequence[int]) -> None:
+    def __init__(
+        self, labels: Labels, cluster_ids: Sequence[int], stand_for: Sequence[int] | None = None
+    ) -> None:
+        """Where the labels are a sample's, `stand_for` has each group's size in the whole."""
+        self._stand_for = stand_for
         self.ids, self.k = [*cluster_ids, NOISE], len(cluster_ids)
         place_of = np.full(max(self.ids) + 2, self.k, np.int32)
         place_of[self.ids] = np.arange(self.k + 1)
@@ -43,8 +49,10 @@ class Groups:
     def sample(self, size: int) -> Sample:
         """At most `size` rows, or one of each group. Up to half are shared out evenly."""
         sizes, random = self.sizes, np.random.default_rng(0)
+        whole = sizes if self._stand_for is None else np.array(self._stand_for)
         if len(self.places) <= size:
-            return Sample(np.arange(len(self.places)), self.places, np.ones(len(self.places)))
+            weights = (whole / np.maximum(sizes, 1))[self.places]
+            return Sample(np.arange(len(self.places)), self.places, weights)
         floor = np.clip(size // (2 * np.count_nonzero(sizes)), 1, _ENOUGH_EACH)
         taken = np.minimum(sizes, floor)
         taken += (sizes - taken) * max(0, size - taken.sum()) // max(1, (sizes - taken).sum())
@@ -53,4 +61,4 @@ class Groups:
             for count, wanted, start in zip(sizes, taken, self.bounds, strict=False)
         ]
         rows = np.sort(self.order[np.concatenate(picks)])
-        return Sample(rows, self.places[rows], (sizes / np.maximum(taken, 1))[self.places[rows]])
+        return Sample(rows, self.places[rows], (whole / np.maximum(taken, 1))[self.places[rows]])

@@ -12,6 +12,7 @@ from core.model import Model
 from core.progress import advance
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows, described_columns
+from core.segments.groups import SKETCH_ROWS
 from core.segments.highlights import highlights_of, summary_of
 from core.segments.members import Members
 from core.segments.rules import RuleFinder
@@ -29,7 +30,7 @@ Depth = Literal["means", "quartiles", "all"]
 """How much of a profile is needed. Only `all` has words, rules and members."""
 
 MOST_CLUSTERS, MOST_COLUMNS = 500, 200
-_SAMPLE_ROWS, _ROWS_EACH = 10_000, 20
+_ROWS_EACH = 20
 
 
 def groups_of(model: Model) -> list[Cluster]:
@@ -129,7 +130,7 @@ class _Study:
 
     def __init__(self, rows: FittedRows) -> None:
         self.rows, self.groups, columns = rows, rows.groups, list(rows.columns.values())
-        self.sample = self.groups.sample(max(_SAMPLE_ROWS, _ROWS_EACH * self.groups.k))
+        self.sample = self.groups.sample(max(SKETCH_ROWS, _ROWS_EACH * self.groups.k))
         self.terms = {
             column.name: Terms(column.texts, self.sample, self.groups.k + 1)
             for column in columns

@@ -16,7 +16,7 @@ from core.preprocessing.projection import principal_axes
 from core.preprocessing.sources import NumberSource
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows, forgiving, input_names
-from core.segments.groups import Sample
+from core.segments.groups import SKETCH_ROWS, Sample
 from core.segments.profile import groups_of
 from core.segments.shapes import Axis, ProjectedCluster
 from core.segments.wording import percent, short_names
@@ -24,7 +24,7 @@ from core.segments.wording import percent, short_names
 Method = Literal["pca", "umap"]
 
 USUAL_ROWS, MOST_ROWS, MOST_UMAP_ROWS = 5000, 1_000_000, 20_000
-_AXES_ROWS, _FEWEST_UMAP_ROWS = 10_000, 10
+_FEWEST_UMAP_ROWS = 10
 # UMAP's parallel kernels abort the process when two threads enter them.
 _umap_lock = threading.Lock()
 
@@ -63,7 +63,7 @@ def drawn(rows: FittedRows, size: int) -> Sample:
 
 def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:
     """The axes come from a sample of their own, so they do not depend on how many are drawn."""
-    basis, given = drawn(rows, _AXES_ROWS), rows.model.labeller.metric == "precomputed"
+    basis, given = drawn(rows, SKETCH_ROWS), rows.model.labeller.metric == "precomputed"
     points = rows.points(basis.rows)
     count = min(dims, *points.shape)
     projection, _ = principal_axes(points, basis.weights, count)

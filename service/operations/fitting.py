@@ -4,6 +4,7 @@ from core.blocks.fitting import fit_blocks, is_split
 from core.fitting import fit
 from core.lifecycle.inheritance import Previous
 from core.progress import stage
+from core.segments.fitted import FittedRows
 from service.answers import ModelAnswer
 from service.decoding import Decoded, Upload, decode_or_cut
 from service.operations.models import finish_model, following, scoped, stored_assignment
@@ -12,7 +13,18 @@ from service.requests import FitRequest
 from service.storage import formats
 from service.storage.blocks import Block, StoredBlocks, copy_blocks, dump_blocks
 from service.storage.database import new_id
-from service.storage.store import ASSIGNMENTS, BLOCKS, CENSUS, ROWS, Store
+from service.storage.store import (
+    ASSIGNMENTS,
+    BLOCKS,
+    CENSUS,
+    ROWS,
+    SKETCHED_ASSIGNMENTS,
+    SKETCHED_ROWS,
+    Store,
+)
+
+# Fewer rows load soon enough, and more clusters need a larger sample.
+_SKETCHED_PAST, _SKETCHED_K = 250_000, 500
 
 
 def fit_model(store: Store, upload: Upload) -> ModelAnswer:
@@ -54,6 +66,10 @@ def _fit_whole(
             model, assignment = fit(table, options, scope, previous)
         if options.store_rows:
             draft.put_aside(ASSIGNMENTS, formats.assignment_file(assignment))
+        if options.store_rows and table.n_rows > _SKETCHED_PAST and model.summary.k <= _SKETCHED_K:
+            rows, labels = FittedRows(model, table, assignment).sketch()
+            draft.put(SKETCHED_ROWS, formats.dump_table(rows))
+            draft.put(SKETCHED_ASSIGNMENTS, formats.dump_assignment(labels))
         with stage("saving", 0.9, 1):
             return finish_model(store, draft, model, options.alias)
 

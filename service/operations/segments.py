@@ -20,16 +20,25 @@ from core.charts.style import Subject, unavailable
 from core.errors import InvalidError, Notice
 from core.kernels.pool import run_each
 from core.segments.fitted import FittedRows
+from core.segments.groups import SKETCH_ROWS
 from core.segments.profile import profile_of
-from core.segments.projection import Method, project
+from core.segments.projection import USUAL_ROWS, Method, project
 from core.segments.shapes import Coordinates, Id, Profile, Reason
 from core.segments.unusual import most_unusual
 from service.operations.models import fitted_assignment, fitted_rows
 from service.operations.predictions import kept_columns
 from service.replies import JSON, Reply
 from service.rows import preferred, rows_reply
+from service.storage import formats
 from service.storage.schema import models
-from service.storage.store import CENSUS, ROWS, Store, StoredModel
+from service.storage.store import (
+    CENSUS,
+    ROWS,
+    SKETCHED_ASSIGNMENTS,
+    SKETCHED_ROWS,
+    Store,
+    StoredModel,
+)
 
 Format = Literal["vega-lite", "svg", "png", "geojson"]
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "geojson": "application/geo+json"}
@@ -77,7 +86,7 @@ def projection(
     store: Store, name: str, method: Method, dims: int, limit: int, accept: str = JSON
 ) -> Reply:
     stored = store.model(name)
-    rows = _rows(store, stored)
+    rows = (_sketch if limit <= USUAL_ROWS else _rows)(store, stored)
     sample, coordinates, axes, clusters = project(rows, method, dims, limit)
     labels, model_id = rows.assignment.labels[sample.rows], stored.entry["id"]
     lists = {"index": rows.indices(sample.rows), "ids": rows.ids(sample.rows), "labels": labels}
@@ -138,7 +147,7 @@ def plot(
     if cause := kinds.obstacle(stored.model, kind):
         raise unavailable(cause)
     if kinds.needs_rows(stored.model, kind):
-        rows: FittedRows | None = _rows(store, stored)
+        rows: FittedRows | None = (_sketch if kind in kinds.SKETCHED else _rows)(store, stored)
     else:
         rows = _rows_if_any(store, stored) if kinds.gains_by_rows(stored.model, kind) else None
     subject = Subject(stored.model, rows, columns, width, method)
@@ -168,6 +177,17 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
     loads: list[Callable[..., Any]] = [fitted_rows, fitted_assignment]
     table, assignment = run_each(lambda load: load(store, entry), loads, 64 * count)
     return FittedRows(model, table, assignment, exact)
+
+
+def _sketch(store: Store, stored: StoredModel) -> FittedRows:
+    """All the rows, where no sketch of them is stored."""
+    entry, model, _ = stored
+    if SKETCHED_ROWS not in entry["checksums"]:
+        return _rows(store, stored)
+    reserve_for_table(SKETCH_ROWS, max(len(model.summary.columns), len(model.plan.shares)))
+    table = formats.load_table(store.opened(models, entry, SKETCHED_ROWS))
+    assignment = formats.load_assignment(store.opened(models, entry, SKETCHED_ASSIGNMENTS))
+    return FittedRows(model, table, assignment, is_sketch=True)
 
 
 def _rows_if_any(store: Store, stored: StoredModel) -> FittedRows | None:

@@ -26,6 +26,7 @@ from service.storage.sizing import Sizing
 
 MODEL, SUMMARY = "model.joblib", "summary.json"
 ROWS, ASSIGNMENTS = "rows.parquet", "assignments.parquet"
+SKETCHED_ROWS, SKETCHED_ASSIGNMENTS = "rows.sketch.parquet", "assignments.sketch.parquet"
 BLOCKS, CENSUS = "blocks.json", "census.json"
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]

@@ -217,3 +217,18 @@ def test_a_late_date_tells_the_order_of_those_in_earlier_pieces(small_blocks):
     )
     for answer in found:
         np.testing.assert_array_equal(answer.json()["distances"], expected.json()["distances"])
+
+
+def test_a_long_tables_charts_come_from_a_sketch_and_agree_with_all_rows(api, small_blocks, both):
+    (model, rows), (in_blocks, _) = both
+    path = f"/models/{model['model_id']}"
+    few, many = (api.get(f"{path}/projection?limit={limit}").json() for limit in (5000, ROWS))
+    assert few["sampled"]
+    assert few["labels"] == rows["label"].gather(few["index"]).to_list()
+    everyone = np.array(many["coordinates"])
+    np.testing.assert_allclose(few["coordinates"], everyone[few["index"]], atol=1e-9)
+    bars = api.get(f"{path}/plots/separation").json()["data"]["values"]
+    exact = [column["separation"] for column in api.get(f"{path}/profile").json()["columns"]]
+    assert [bar["separation"] for bar in bars] == pytest.approx(exact)
+    for client, own in ((api, model), (small_blocks, in_blocks)):
+        assert client.get(f"/models/{own['model_id']}/plots/silhouette").json()["height"] < 350

@@ -69,8 +69,9 @@ def _scores(subject: Subject) -> tuple[list[Spec], str]:
     advice = select_k(
         scope.rows_of(table)[0] if scope else table, SelectKOptions.model_validate(options)
     )
-    why = "" if subject.model.k_is_given else ", chosen for stable, usable clusters"
-    return advice.scores, f"Fits of {algorithm}. The dashes mark its k of {summary.k}{why}."
+    was_chosen = algorithm == summary.algorithm and not subject.model.k_is_given
+    why = ", chosen for stable, usable clusters" if was_chosen else ""
+    return advice.scores, f"Fits of {algorithm}. The dashes mark k={summary.k}{why}."
 
 
 def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -> list[Spec]:

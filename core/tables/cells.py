@@ -1,7 +1,7 @@
 """A column's cells as numbers, dates, texts or ids."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -20,7 +20,6 @@ ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
 _SHORT_COLUMN = 1000
-_MANY_DAYS = 20
 _BARE = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+(?:e-[0-9]{1,2})?+\n)*+")
 COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
@@ -202,7 +201,7 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
         return _as_in_the_whole(table.part, table.options, read_days, name, usual)
     distinct, places = _each_once(as_texts(series).fill_null(""))
     texts = missing.without_markers(distinct, table.options)
-    order, doubt = _date_order(table, name, _days_of(texts), usual)
+    order, doubt = _date_order(table, name, days_of(texts), usual)
     values, present = dates.read_dates(texts, order or "dmy"), texts.is_not_null().to_numpy()
     if len(rest := np.flatnonzero(np.isnan(values) & present)):
         values[rest] = dates.from_numbers(numbers.read_plain(texts.gather(rest), ".").to_numpy())
@@ -220,36 +219,8 @@ def _each_once(texts: pl.Series) -> tuple[pl.Series, Array]:
     return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
 
-def _days_of(texts: pl.Series) -> pl.Series:
+def days_of(texts: pl.Series) -> pl.Series:
     return texts.str.extract(r"^(\S+)").drop_nulls().unique().sort()
-
-
-def date_orders(
-    pieces: Iterable[Table], usual: dict[str, DateOrder | None]
-) -> dict[str, DateOrder]:
-    """The order that a long file shows for each of these columns, by header, for all its pieces.
-
-    It reads until the dates bear out the usual order, or show another on many different days.
-    """
-    found: dict[str, DateOrder] = {}
-    seen: dict[str, set[str]] = {name: set() for name in usual}
-    for piece in pieces if usual else ():
-        for name, days in list(seen.items()):
-            header = piece.find(name)
-            if header is None or piece.series(header).dtype != pl.String:
-                del seen[name]
-                continue
-            days.update(
-                _days_of(missing.without_markers(piece.series(header).unique(), piece.options))
-            )
-            if order := dates.order_shown(days)[0]:
-                found[header] = order
-            is_shown = order and (order == usual[name] or len(days) >= _MANY_DAYS)
-            if is_shown or (days and not any(map(dates.has_an_order, days))):
-                del seen[name]
-        if not seen:
-            break
-    return found
 
 
 def _date_order(

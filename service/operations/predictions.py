@@ -14,7 +14,7 @@ from core.model import Assignment
 from core.preprocessing.sources import Findings
 from core.progress import advance, stage
 from core.segments.reasons import explain
-from core.tables.cells import date_orders
+from core.tables.date_orders import date_orders
 from core.tables.pieces import Pieces
 from core.tables.table import EVERY_COLUMN, DateOrder, Table
 from service.decoding import Cutting, Decoded, Upload, decode_or_cut

@@ -31,7 +31,7 @@ from service.storage.schema import unlisted
 _WRITING_SECONDS = 12.0
 _DOOMED = 0.0
 _LARGE_BYTES = 1 << 26
-# By the length of their digits. SHA-256 would take longer than all the rest of reading a table.
+# By the length of their digits. Only a model gets SHA-256, which takes longer than reading a table.
 _DIGESTS: dict[int, Callable[..., Any]] = {64: hashlib.sha256, 32: xxhash.xxh3_128}
 
 # Building a statement takes longer than running it.
@@ -210,7 +210,7 @@ def _checksum_during(
 
 def _checksum(name: str, content: bytes | IO[bytes], size: int) -> str:
     """It leaves a file's position alone, for whoever reads it meanwhile."""
-    digest = xxhash.xxh3_128() if name.endswith(".parquet") else hashlib.sha256()
+    digest = hashlib.sha256() if name.endswith(".joblib") else xxhash.xxh3_128()
     if isinstance(content, bytes):
         digest.update(content)
     else:

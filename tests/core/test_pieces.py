@@ -3,7 +3,7 @@ import io
 import orjson
 import pytest
 
-from core.tables.cells import date_orders
+from core.tables.date_orders import date_orders
 from core.tables.pieces import Pieces, aligned, joined
 from core.tables.reader import read_table
 from core.tables.table import DETECT

@@ -37,6 +37,11 @@ class Task(NamedTuple):
     def rows(self) -> Rows:
         return compared(self.points, self.sparse)
 
+    @property
+    def unit_weights(self) -> Floats:
+        """The weights, scaled to a mean of 1."""
+        return self.weights / self.weights.mean() if len(self.weights) else self.weights
+
     def only(self, rows: Array) -> "Task":
         return self._replace(
             points=among(self.points, rows, self.metric),

@@ -180,8 +180,8 @@ def _loss(
 def _sampled(task: Task, centres: Floats, rough: Solution, shape: tuple[int, ...]) -> Task:
     """A large table's coreset, which has rows enough for the shape of each of k-means' clusters."""
     size = max(_SAMPLE_ROWS, _ROWS_PER_NUMBER * task.k * task.points.shape[1])
-    weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
-    few = coreset(Rows(task.points, weights), rough, size, np.random.default_rng(task.seed))
+    rows = Rows(task.points, task.unit_weights)
+    few = coreset(rows, rough, size, np.random.default_rng(task.seed))
     if len(few.points) == len(task.points):
         return task
     # A cluster that is flat in the sample would turn away the rare rows that the sample lacks.

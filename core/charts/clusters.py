@@ -20,7 +20,7 @@ from core.charts.style import (
 )
 from core.evaluation.partition import Partition
 from core.evaluation.silhouette import row_scores
-from core.segments.profile import chosen_columns, separations
+from core.segments.profile import chosen_columns
 from core.segments.wording import cut, percent
 
 _MOST_BARS = 20
@@ -53,7 +53,7 @@ def sizes(subject: Subject) -> Spec:
 
 
 def separation(subject: Subject) -> Spec:
-    shares = separations(subject.rows)
+    shares = subject.separations()
     known = [
         c for c in chosen_columns(subject.model, subject.columns) if shares.get(c.name) is not None
     ]

@@ -104,7 +104,7 @@ def k_distance(subject: Subject) -> Spec:
     # Without an eps to mark, the curve's shape is all that counts, and a sample shows that.
     if (eps := params.get("eps")) is None and len(chosen) > _CURVE_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _CURVE_ROWS, replace=False))
-    encoded = rows.among(chosen)
+    encoded = rows.among(chosen, sparse=True)
     points = compared(encoded.points, encoded.sparse)
     count = min(len(points), max(2, params.get("min_samples") or usual_min_samples(points, metric)))
     reach = index_of(points, metric).kth_nearest(count, max(1, len(points) // _CURVE_ROWS))

@@ -15,7 +15,7 @@ from core.errors import InvalidError
 from core.model import Model
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
-from core.segments.profile import Depth, groups_of, profile_of
+from core.segments.profile import Depth, groups_of, profile_of, separations
 from core.segments.projection import Method
 from core.segments.shapes import Profile, Stats
 from core.segments.wording import cut
@@ -102,6 +102,11 @@ class Subject:
         return self.whole_profile or profile_of(
             self.model, self.stored_rows, self.columns, ids, depth
         )
+
+    def separations(self) -> dict[str, float | None]:
+        if self.whole_profile is None:
+            return separations(self.rows)
+        return {column.name: column.separation for column in self.whole_profile.columns}
 
     @cached_property
     def labels(self) -> dict[int, str]:

@@ -5,6 +5,7 @@ to 8 segments that survives resampling, leaves none tiny, and is no copy of a co
 """
 
 import math
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class _Chooser:
         self.range, self.k_min, self.k_max = KRange(space, seed, k_min, k_max), k_min, k_max
         self.scan = self.range.scan
         self.notices: list[Notice] = []
+        self._valleys = cache(self._measure_valleys)
 
     def choose(self) -> Choice:
         ks, self.notices = self.range.search()
@@ -156,7 +158,7 @@ class _Chooser:
         fewer = (n for n in ranked if n < k and self._valleys(n).min() >= _SURE_VALLEY)
         return any(self._is_natural(n, ranked) for n in fewer)
 
-    def _valleys(self, k: int) -> Floats:
+    def _measure_valleys(self, k: int) -> Floats:
         return valleys(self.scan.judged, self.scan.solution(k))
 
     def _must_show_gaps(self, k: int) -> bool:

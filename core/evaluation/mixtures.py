@@ -21,8 +21,7 @@ _SURE = 0.85
 class Mixtures:
     def __init__(self, task: Task) -> None:
         # BIC takes weights as counts, and only the rows themselves are evidence.
-        weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
-        self._task = task._replace(weights=weights)
+        self._task = task._replace(weights=task.unit_weights)
         self._fit = cache(self._fitted)
 
     def _fitted(self, k: int) -> Fit:

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from core.arrays import NOISE, UNWEIGHTED, Array, Floats, Labels, gapless, or_none, unless_all
 from core.distance import Metric, with_zeros_apart
@@ -14,6 +15,14 @@ from core.kernels.swaps import group_rows
 def among(points: Floats, rows: Array | slice, metric: Metric) -> Floats:
     """Some of the rows. The caller's own distances lose the other rows' columns too."""
     return np.ascontiguousarray(points[rows][:, rows]) if metric == "precomputed" else points[rows]
+
+
+def means_by(points: Floats, labels: Array, k: int, weights: Floats = UNWEIGHTED) -> Floats:
+    """(k, columns). Unlike in a `Partition`, a label may have no weight, and then gets zeros."""
+    masses = np.maximum(np.bincount(labels, or_none(weights)), 1e-300)
+    shares = (weights if len(weights) else 1) / masses.take(labels)
+    owners = sparse.csc_array((shares, labels, np.arange(len(labels) + 1)), (k, len(labels)))
+    return np.asarray(owners @ np.asarray(points))
 
 
 class Partition:

@@ -73,9 +73,10 @@ def encode(
             # One look at the whole stretch spares most values a test of their own.
             least, most = max(above, wild_below, -LARGEST), min(below, wild_above, LARGEST)
             ordinary = 0
-            for row in rows:
-                ordinary += (inputs[lane, row] >= least) & (inputs[lane, row] <= most)
-            if ordinary == len(rows) and not (unit or slots):
+            if not (unit or slots):
+                for row in rows:
+                    ordinary += (inputs[lane, row] >= least) & (inputs[lane, row] <= most)
+            if ordinary == len(rows):
                 for row in rows:
                     out[row, at] = _scaled(inputs[lane, row], low, high, shift, scale)
                 continue

@@ -22,12 +22,22 @@ SLACK = 1e-5
 
 
 @inlined
-def add_row(totals: Floats, label: Index, points: Points, row: Index, weight: float) -> None:
+def _add_row(totals: Floats, label: Index, points: Points, row: Index, weight: float) -> None:
     columns, cluster, source = points.shape[1], np.uintp(label), np.uintp(row)
     for column in range(columns):
         totals[cluster, column] += weight * points[source, column]
     totals[cluster, np.uintp(columns)] += weight
     totals[cluster, np.uintp(columns + 1)] += 1.0 if weight > 0 else -1.0
+
+
+@inlined
+def move_row(
+    totals: Floats, points: Points, row: Index, before: Index, label: Index, weight: float
+) -> None:
+    """A row that had no cluster yet has the label k."""
+    _add_row(totals, label, points, row, weight)
+    if before < len(totals):
+        _add_row(totals, before, points, row, -weight)
 
 
 @inlined
@@ -85,9 +95,7 @@ def reassign(
             expiry[at] = ranks[2, place] + drift[np.uint32(label)]
             if label != before:
                 labels[at] = label
-                add_row(totals, label, points, at, weight)
-                if before < k:
-                    add_row(totals, before, points, at, -weight)
+                move_row(totals, points, at, before, label, weight)
     return cost
 
 

@@ -11,7 +11,7 @@ from core.arrays import Array, Floats, Index, Labels, Points
 from core.kernels.compiler import kernel, summing_kernel
 from core.kernels.distances import fill_run, to_four, weight_at
 from core.kernels.lanes import WIDTH, root, store
-from core.kernels.lloyd import SLACK, add_row
+from core.kernels.lloyd import SLACK, move_row
 
 
 @summing_kernel
@@ -103,7 +103,5 @@ def reassign_wide(
             cost += weight * (floors[row, k] + travel[label]) ** 2
             if label != before:
                 labels[row] = label
-                add_row(totals, label, points, row, weight)
-                if before < k:
-                    add_row(totals, before, points, row, -weight)
+                move_row(totals, points, row, before, label, weight)
     return cost

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from core.algorithms.base import Task
@@ -12,6 +11,7 @@ from core.algorithms.centres.lloyd import rank
 from core.arrays import NOISE, Array, Floats, Labels, gapless
 from core.distance import is_spherical
 from core.errors import InvalidError, Notice, listed, quoted
+from core.evaluation.partition import means_by
 from core.kernels.encoding import to_unit_length
 from core.lifecycle.carrying import FAINT, Carried, carry
 from core.lifecycle.migration import Flows, member_moves, migration_of, shared_members
@@ -96,7 +96,8 @@ class Inheritance:
         weights = self.carried.strengths[self.space.counted]
         weights = weights * task.weights if len(task.weights) else weights
         # The unclaimed rows get no weight, since leaving them out would copy all the others.
-        means = _weighted_means(task.points, gapless(claims), weights * claimed)
+        places = np.maximum(gapless(claims), 0)
+        means = means_by(task.points, places, places.max() + 1, weights * claimed)
         if is_spherical(task.metric):
             to_unit_length(means)
         trial, _ = representative(task, max(_TRIAL_ROWS, _TRIAL_ROWS_PER_CENTRE * task.k))
@@ -141,12 +142,6 @@ class Inheritance:
             message = f"The previous model weighed rows by {quoted(weights)}. Here all count alike."
             facts["warnings"].append(Notice(code="weights_dropped", message=message))
         return model.changed(summary=model.summary.changed(**facts))
-
-
-def _weighted_means(points: Floats, places: Labels, weights: Floats) -> Floats:
-    shape, own = (places.max() + 1, len(places)), np.maximum(places, 0)
-    owners = sparse.csc_array((weights, own, np.arange(len(own) + 1)), shape)
-    return np.asarray(owners @ np.asarray(points) / np.maximum(owners.sum(axis=1), 1e-300)[:, None])
 
 
 def _split_off(places: Labels, nearest: Labels, spare: int) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from core.arrays import UNWEIGHTED, Array, Floats
+from core.evaluation.partition import means_by
 from core.kernels.encoding import LARGEST, Step
 from core.model import Assignment, Model
 from core.preprocessing.plan import Encoded, Plan
@@ -67,9 +67,9 @@ class FittedRows:
     def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
         return self.encoded(rows, unclipped, sparse=False).points
 
-    def among(self, rows: Array) -> Encoded:
+    def among(self, rows: Array, sparse: bool = False) -> Encoded:
         """`encoded`, in which the caller's own distances are those between these rows alone."""
-        encoded = self.encoded(rows)
+        encoded = self.encoded(rows, sparse=sparse)
         if self.model.labeller.metric != "precomputed":
             return encoded
         return encoded._replace(points=np.ascontiguousarray(encoded.points[:, rows]))
@@ -88,11 +88,7 @@ class FittedRows:
 
     def means(self, points: Floats, places: Array) -> Floats:
         """(k, dimensions): each cluster's mean among some rows. One with none gets zeros."""
-        shape, counts = (self.groups.k + 1, len(places)), np.bincount(places)
-        owners = sparse.csc_array(
-            (1 / counts.take(places), places, np.arange(len(places) + 1)), shape
-        )
-        return np.asarray(owners @ points)[:-1]
+        return means_by(points, places, self.groups.k + 1)[:-1]
 
     @property
     def is_clipped(self) -> bool:

@@ -82,9 +82,11 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
 
 def _are_durations(name: str, texts: list[str]) -> bool:
     """Times of day seldom pass 24:00, and where many follow midnight, others come just before."""
+    if kinds.names_a_duration(name):
+        return True
     hours = np.array([int(found[1]) for found in map(_HOURS.match, set(texts)) if found])
-    if kinds.names_a_duration(name) or len(hours) < _FEW_LEVELS:
-        return kinds.names_a_duration(name)
+    if len(hours) < _FEW_LEVELS:
+        return False
     are_short = np.mean(hours == 0) > 1 / 3 and np.mean(hours >= _EVENING) < 0.05
     return bool(are_short or np.mean(hours >= _NEXT_MORNING) > 0.1)
 

@@ -73,14 +73,15 @@ def _fill_down(
     if not tall or not (head := head_of(not_blank(_lines(rows), Skipped()))):
         return
     first = find_opening(head, options).body_start - 1
-    for top, column, bottom in sorted(tall, key=lambda cell: -cell[1]):
+    starts = [next((at for at, cell in enumerate(row) if cell != ""), None) for row in rows]
+    for top, column, bottom in tall:
         if not first <= top < len(rows) or column >= len(rows[top]):
             continue
         label = rows[top][column]
         for at in range(top + 1, min(bottom + 1, len(rows))):
-            filled = [cell != "" for cell in rows[at]]
-            is_amount = isinstance(label, int | float) and any(filled[:column])
-            if label == "" or filled[column] or is_amount or not any(filled):
+            if label == "" or rows[at][column] != "" or (start := starts[at]) is None:
+                break
+            if isinstance(label, int | float) and start < column:
                 break
             rows[at][column] = label
 

@@ -40,7 +40,8 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     options, stored = decoded.options, store.model(decoded.options.model_id)
     place = partial(_placed_piece, stored, options)
     entry = store.catalog.get(datasets, options.dataset_id) if options.dataset_id else None
-    dates = {s.name: s.order for s in stored.model.plan.sources if s.kind == "date"}
+    unstated = [] if options.read.date_order else stored.model.plan.sources
+    dates = {source.name: source.order for source in unstated if source.kind == "date"}
     if pieces:
         parts = on_threads(store, partial(place, date_orders(pieces, dates)), _paced(pieces))
     elif entry and BLOCKS in entry["checksums"]:

@@ -80,8 +80,7 @@ def fit_centres(
     task: Task, params: Search, quick: bool = False, paced: bool = False
 ) -> tuple[Floats, Solution]:
     """The centres, and the solution, whose own are shifted and whose weights have a mean of 1."""
-    spherical = is_spherical(task.metric)
-    weights = task.weights / task.weights.mean() if len(task.weights) else task.weights
+    spherical, weights = is_spherical(task.metric), task.unit_weights
     for precise in (False, True):
         space = centred(task.points, spherical, precise)
         start = None if task.start is None else np.clip(task.start - space.origin, -1e17, 1e17)

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any
 
 from benchmarks.measure import Row, duration, times
-from benchmarks.servers import Server, covey_server, plain_server
+from benchmarks.servers import Peak, Server, covey_server, plain_server
 from benchmarks.whole import body, send
 
 _STORED, _RUNS, _POLL_SECONDS = 100, 50, 0.005
+_KINDS = ("models", "datasets", "aliases", "jobs")
 
 
 def _calls(server: Server, job_path: str) -> dict[str, Callable[[], Any]]:
@@ -21,21 +22,34 @@ def _calls(server: Server, job_path: str) -> dict[str, Callable[[], Any]]:
     one, turns = f"/models/{models[0]}", itertools.cycle(models[:2])
     exported, counter = call("GET", f"{one}/export", {}).content, itertools.count()
 
-    def fit_as_job() -> None:
+    def fit_as_job() -> str:
         job = call("POST", job_path, {"k": 6, "async": "true"}, table).json()["job_id"]
         while call("GET", f"/jobs/{job}", {}).json()["status"] != "succeeded":
             time.sleep(_POLL_SECONDS)
+        return job
 
+    def get(path: str) -> Callable[[], Any]:
+        return partial(call, "GET", path, {})
+
+    jobs, names = [fit_as_job() for _ in range(_STORED)], [f"name{n}" for n in range(_STORED)]
+    for name in names:
+        call("PUT", f"/aliases/{name}", {"model_id": models[0]})
+    call("PUT", "/aliases/live", {"model_id": models[1]})
     return {
-        "`/healthz`, the least that a call costs": partial(call, "GET", "/healthz", {}),
-        "list 100 models": partial(call, "GET", "/models", {}),
-        "list 100 datasets": partial(call, "GET", "/datasets", {}),
-        "get a model": partial(call, "GET", one, {}),
+        "`/healthz`, the least that a call costs": get("/healthz"),
+        **{f"list 100 {kind}": get(f"/{kind}") for kind in _KINDS},
+        "get a model": get(one),
+        "get a dataset": get(f"/datasets/{datasets[0]}"),
+        "get an alias": get("/aliases/live"),
+        "get a job": get(f"/jobs/{jobs[0]}"),
+        "get a job's result": get(f"/jobs/{jobs[0]}/result"),
+        "get an ended job's events": get(f"/jobs/{jobs[0]}/events"),
         "rename a cluster": lambda: call(
             "PATCH", one, {}, b'{"names": {"0": "Name %d"}}' % next(counter)
         ),
         "move an alias": lambda: call("PUT", "/aliases/live", {"model_id": next(turns)}),
-        "get an alias": partial(call, "GET", "/aliases/live", {}),
+        "list its 51 moves": get("/aliases/live/history"),
+        "roll it back": partial(call, "POST", "/aliases/live/rollback", {}),
         **{
             f"export, {form}": partial(call, "GET", f"{one}/export", {"format": form})
             for form in ("covey", "sql", "onnx")
@@ -44,6 +58,8 @@ def _calls(server: Server, job_path: str) -> dict[str, Callable[[], Any]]:
         "fit as a job, and poll": fit_as_job,
         "delete a model": lambda: call("DELETE", f"/models/{models.pop()}", {}),
         "delete a dataset": lambda: call("DELETE", f"/datasets/{datasets.pop()}", {}),
+        "delete an alias": lambda: call("DELETE", f"/aliases/{names.pop()}", {}),
+        "delete a job": lambda: call("DELETE", f"/jobs/{jobs.pop()}", {}),
     }
 
 
@@ -60,10 +76,12 @@ def catalog_calls() -> Iterator[Row]:
     with covey_server() as covey, plain_server("plain_others") as plain:
         our_calls, their_calls = _calls(covey, "/fit"), _calls(plain, "/jobs")
         for title in our_calls:
-            ours, theirs = _median_seconds(our_calls[title]), _median_seconds(their_calls[title])
+            with Peak(covey.family()) as our_peak, Peak(plain.family()) as their_peak:
+                ours, theirs = (_median_seconds(own[title]) for own in (our_calls, their_calls))
             yield {
                 "call": title,
                 "Covey": duration(ours),
                 "plain way": duration(theirs),
                 "faster": times(theirs / ours),
+                "peak MB": f"{our_peak.megabytes} / {their_peak.megabytes}",
             }

@@ -3,10 +3,13 @@
 import json
 import pickle
 import sqlite3
+import time
 import uuid
 from typing import Any
 
+import pandas as pd
 from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi.responses import StreamingResponse
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import DoubleTensorType
 
@@ -18,6 +21,7 @@ _JOBS: dict[str, dict[str, Any]] = {}
 _catalog = sqlite3.connect(DATA / "catalog.db", isolation_level=None)
 _catalog.execute("PRAGMA journal_mode=WAL")
 _catalog.execute("CREATE TABLE IF NOT EXISTS facts (kind, name, value, PRIMARY KEY (kind, name))")
+_catalog.execute("CREATE TABLE IF NOT EXISTS moves (alias, model_id, at)")
 
 
 def _put(kind: str, name: str, value: Any) -> None:
@@ -49,6 +53,11 @@ async def model(model_id: str) -> dict[str, Any]:
     return {"centres": centres, "inertia": fitted.inertia_, "names": _get("names", model_id)}
 
 
+@router.get("/datasets/{dataset_id}")
+async def dataset(dataset_id: str) -> dict[str, Any]:
+    return pd.read_parquet(DATA / dataset_id).describe().to_dict()
+
+
 @router.patch("/models/{model_id}")
 async def rename(model_id: str, request: Request) -> dict[str, Any]:
     _put("names", model_id, (await request.json())["names"])
@@ -64,13 +73,38 @@ async def delete(name: str) -> None:
 
 @router.put("/aliases/{name}")
 async def point(name: str, model_id: str) -> dict[str, str]:
-    _put("alias", name, model_id)
+    _catalog.execute("INSERT INTO moves VALUES (?, ?, ?)", (name, model_id, time.time()))
     return await alias(name)
 
 
 @router.get("/aliases/{name}")
 async def alias(name: str) -> dict[str, str]:
-    return {"model_id": _get("alias", name)}
+    query = "SELECT model_id, max(at) FROM moves WHERE alias = ?"
+    return {"model_id": _catalog.execute(query, (name,)).fetchone()[0]}
+
+
+@router.get("/aliases")
+async def aliases() -> list[dict[str, Any]]:
+    found = _catalog.execute("SELECT alias, model_id, max(at) FROM moves GROUP BY alias LIMIT 100")
+    return [{"name": name, "model_id": model_id, "at": at} for name, model_id, at in found]
+
+
+@router.get("/aliases/{name}/history")
+async def history(name: str) -> list[dict[str, Any]]:
+    query = "SELECT model_id, at FROM moves WHERE alias = ? ORDER BY at DESC"
+    return [{"model_id": model_id, "at": at} for model_id, at in _catalog.execute(query, (name,))]
+
+
+@router.post("/aliases/{name}/rollback")
+async def roll_back(name: str) -> dict[str, str]:
+    latest = "SELECT max(rowid) FROM moves WHERE alias = ?"
+    _catalog.execute(f"DELETE FROM moves WHERE rowid = ({latest})", (name,))
+    return await alias(name)
+
+
+@router.delete("/aliases/{name}")
+async def delete_alias(name: str) -> None:
+    _catalog.execute("DELETE FROM moves WHERE alias = ?", (name,))
 
 
 @router.post("/jobs")
@@ -89,6 +123,26 @@ async def start_fit(request: Request, k: int, tasks: BackgroundTasks) -> dict[st
 @router.get("/jobs/{job_id}")
 async def job(job_id: str) -> dict[str, Any]:
     return _JOBS[job_id]
+
+
+@router.get("/jobs")
+async def jobs() -> list[dict[str, str]]:
+    return [{"job_id": name, "status": _JOBS[name]["status"]} for name in [*_JOBS][:-101:-1]]
+
+
+@router.get("/jobs/{job_id}/result")
+async def result(job_id: str) -> dict[str, Any]:
+    return _JOBS[job_id]["result"]
+
+
+@router.get("/jobs/{job_id}/events")
+async def events(job_id: str) -> Response:
+    return StreamingResponse([f"data: {_JOBS[job_id]['status']}\n\n"])
+
+
+@router.delete("/jobs/{job_id}")
+async def delete_job(job_id: str) -> None:
+    del _JOBS[job_id]
 
 
 @router.post("/models/import")

@@ -39,7 +39,9 @@ class Runner:
         self._connecting: asyncio.Task[None] | None = None
         self._claiming: list[asyncio.Task[None]] = []
         # A lease must not wait for a thread behind uploads and downloads.
-        self._ask = partial(to_thread.run_sync, limiter=CapacityLimiter(8))
+        threads = CapacityLimiter(8)
+        self._ask = partial(to_thread.run_sync, limiter=threads)
+        self._consult = partial(store.database.consult, threads=threads)
         self._running: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
 
@@ -118,7 +120,7 @@ class Runner:
         while True:
             change = self.next_change()
             try:
-                job = await self._ask(partial(self._store.jobs.next_free, **sizes))
+                job = await self._consult(partial(self._store.jobs.next_free, **sizes))
                 if job and await self._claim(job):
                     continue
             except Exception as error:
@@ -177,10 +179,11 @@ class Runner:
     async def _while_leased(self, attempt: Attempt, work: Awaitable[Any]) -> None:
         """Stops the work once the job is cancelled, or another has taken it over."""
         task, renewed = asyncio.ensure_future(work), time.monotonic()
+        job_id = attempt.job_id
         try:
             while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
                 with suppress(UnavailableError):
-                    job = await self._ask(self._store.catalog.get, jobs, attempt.job_id)
+                    job = await self._consult(partial(self._store.catalog.get, jobs, job_id))
                     if job["status"] == "cancelled" or job["attempts"] != attempt.number:
                         return
                     if time.monotonic() > renewed + LEASE_SECONDS / 4:

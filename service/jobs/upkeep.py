@@ -8,8 +8,7 @@ from anyio import to_thread
 
 from core.errors import CoveyError
 from service.settings import Settings
-from service.storage.database import now
-from service.storage.schema import datasets, jobs, models
+from service.storage.schema import datasets, models
 from service.storage.store import Store
 
 _EVERY_SECONDS = 2
@@ -19,7 +18,7 @@ _log = logging.getLogger("covey")
 
 def tidy(store: Store, settings: Settings) -> None:
     store.files.sweep()
-    store.jobs.forget(jobs.c.finished_at < now(settings.job_ttl_seconds))
+    store.jobs.expire(settings.job_ttl_seconds)
     if settings.dataset_ttl_seconds:
         store.expire(datasets, settings.dataset_ttl_seconds)
     if settings.model_ttl_seconds:

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from service.answers import AliasAnswer, Page
 from service.storage import aliases as moves
-from service.storage.catalog import find
-from service.storage.schema import alias_history, aliases, models
+from service.storage.catalog import find, remove
+from service.storage.schema import aliases, models
 from service.storage.store import Store
 
 
@@ -46,7 +46,7 @@ def delete_alias(store: Store, name: str, condition: Condition) -> None:
     with store.database.writing() as connection:
         find(connection, aliases, name)
         moves.expect(connection, name, *condition)
-        connection.execute(aliases.delete().where(aliases.c.id == name))
+        remove(connection, aliases, name)
     store.term.end()
 
 
@@ -61,7 +61,5 @@ def list_aliases(store: Store, limit: int, cursor: str | None) -> Page[AliasAnsw
 
 def alias_moves(store: Store, name: str, limit: int, cursor: int | None) -> Page[AliasMove]:
     store.catalog.get(aliases, name)
-    entries, following = store.database.page(
-        moves.history_of(name), alias_history.c.version, limit, cursor
-    )
+    entries, following = store.database.page(moves.MOVES, limit, cursor, name=name)
     return Page(items=[AliasMove(**entry) for entry in entries], next=following)

@@ -15,7 +15,7 @@ def evaluate(store: Store, upload: Upload) -> Evaluation:
     may_sample = options.labels is None and options.true_labels is None
     if options.model_id is None:
         return evaluate_labels(table_for(store, decoded, may_sample), options)
-    entry, model, _ = store.model(options.model_id)
+    entry, model, *_ = store.model(options.model_id)
     if table is not None or options.dataset_id is not None:
         return evaluate_model(model, table_for(store, decoded, may_sample), options)
     rows, labels = fitted_rows(store, entry), fitted_assignment(store, entry).labels

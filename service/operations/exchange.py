@@ -40,7 +40,7 @@ class ImportOptions(Options):
 
 
 def export_model(store: Store, name: str, options: ExportOptions) -> Reply:
-    entry, model, _ = store.model(name)
+    entry, model, *_ = store.model(name)
     recipe = None if options.format == "covey" else Recipe.of(model)
     if model.holds_rows and not options.include_rows:
         detail = "This model predicts from fitted rows, so its export holds their used columns."

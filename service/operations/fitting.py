@@ -47,7 +47,7 @@ def fit_model(store: Store, upload: Upload) -> ModelAnswer:
 def _with_previous(store: Store, options: FitRequest) -> tuple[FitRequest, Previous | None]:
     if options.previous is None:
         return options, None
-    entry, earlier, _ = store.model(options.previous)
+    entry, earlier, *_ = store.model(options.previous)
     members = stored_assignment(store, entry) if earlier.id_column else None
     return options.model_copy(update={"previous": entry["id"]}), Previous(
         entry["id"], earlier, members

@@ -56,9 +56,8 @@ def count_jobs(store: Store) -> dict[str, int]:
     return dict.fromkeys(get_args(JobStatus), 0) | store.jobs.counts()
 
 
-def get_job(store: Store, job_id: str, owner: str | None) -> Reply:
+def with_result(store: Store, job: Entry) -> Reply:
     """The result is spliced in as bytes: it can be far too large to parse."""
-    job = find_job(store, job_id, owner)
     opening = described(job).model_dump_json().encode()[:-1] + b',"result":'
     if not job["result"] or job["result"]["media_type"] != "application/json":
         return Reply(opening + b"null}")
@@ -85,14 +84,14 @@ def hand_over(store: Store, job: Entry) -> Reply:
         return result_of(store, job)
     finally:
         if job["fingerprint"] is None:
-            store.jobs.forget(jobs.c.id == job["id"])
+            store.jobs.forget(job["id"])
 
 
 def delete_job(store: Store, job_id: str, owner: str | None) -> None:
     if find_job(store, job_id, owner)["status"] in LIVE:
         store.jobs.cancel(job_id)
     else:
-        store.jobs.forget(jobs.c.id == job_id)
+        store.jobs.forget(job_id)
 
 
 def _fetched(store: Store, job: Entry, before: bytes = b"", after: bytes = b"") -> Reply:

@@ -51,7 +51,7 @@ class CompareAnswer(comparing.Comparison, _TwoModels):
 
 
 def update_model(store: Store, name: str, upload: Upload) -> ModelAnswer:
-    entry, model, _ = store.model(name)
+    entry, model, *_ = store.model(name)
     decoded = decode(upload, UpdateRequest, lambda options: model.expecting(options.read))
     learnt = update(entry["id"], model, table_for(store, decoded), decoded.options)
     return save_model(store, learnt, decoded.options.alias)
@@ -61,7 +61,7 @@ def drift(store: Store, upload: Upload) -> DriftAnswer:
     decoded = decode_or_sample(
         store, upload, DriftRequest, lambda given: _reading(store, given.model_id, given)
     )
-    entry, model, _ = store.model(decoded.options.model_id)
+    entry, model, *_ = store.model(decoded.options.model_id)
     found = drifting.drift(model, table_for(store, decoded, may_sample=True), decoded.options)
     return DriftAnswer(model_id=entry["id"], **dict(found))
 

@@ -60,7 +60,7 @@ def scoped(
     if options.within is None:
         options, table = following(store, options, table_for(store, decoded, may_sample))
         return options, table, None
-    entry, parent, _ = store.model(options.within.model_id)
+    entry, parent, *_ = store.model(options.within.model_id)
     if unknown := set(options.within.clusters) - parent.names.keys():
         detail = (
             f"`within.clusters` names {listed(sorted(unknown))}, and the model's "
@@ -85,7 +85,7 @@ def following(store: Store, options: Request, table: Table) -> tuple[Request, Ta
 
 
 def get_model(store: Store, name: str) -> ModelAnswer:
-    entry, model, _ = store.model(name)
+    entry, model, *_ = store.model(name)
     return _answer(entry, model, store.catalog.aliases_of(entry["id"]))
 
 

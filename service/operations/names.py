@@ -9,10 +9,9 @@ from core.errors import InvalidError, listed, quoted
 from core.plain import Options
 from service.answers import ModelAnswer
 from service.operations.models import get_model
-from service.storage import formats
-from service.storage.catalog import find
+from service.storage.catalog import change, find
 from service.storage.schema import models
-from service.storage.store import MODEL, Store
+from service.storage.store import Store
 
 ClusterName = Annotated[
     str,
@@ -27,9 +26,8 @@ class RenameRequest(Options):
 
 
 def rename_clusters(store: Store, name: str, request: RenameRequest) -> ModelAnswer:
-    entry = store.catalog.get(models, name)
-    clusters = formats.load_model(store.read(models, entry, MODEL)).summary.clusters
-    fitted = {str(cluster.id): cluster.name for cluster in clusters}
+    entry, _, _, model = store.model(name)
+    fitted = {str(cluster.id): cluster.name for cluster in model.summary.clusters}
     if unknown := request.names.keys() - fitted.keys():
         detail = (
             f"`names` has {listed(sorted(unknown))}, and the clusters are {listed(fitted, 20)}."
@@ -42,6 +40,6 @@ def rename_clusters(store: Store, name: str, request: RenameRequest) -> ModelAns
             if uses > 1:
                 detail = f"{uses} clusters would be named {quoted(text)}. Give each its own name."
                 raise InvalidError("duplicate_name", detail)
-        connection.execute(models.update().where(models.c.id == entry["id"]), {"names": given})
+        change(connection, models, entry["id"], names=given)
     store.term.end()
     return get_model(store, entry["id"])

@@ -167,7 +167,7 @@ def report(store: Store, name: str, include_rows: bool) -> Reply:
 
 
 def _rows(store: Store, stored: StoredModel) -> FittedRows:
-    entry, model, _ = stored
+    entry, model, *_ = stored
     count, exact = model.summary.n_rows, None
     if CENSUS in entry["checksums"]:
         census = Census.model_validate_json(store.read(models, entry, CENSUS))
@@ -181,7 +181,7 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
 
 def _sketch(store: Store, stored: StoredModel) -> FittedRows:
     """All the rows, where no sketch of them is stored."""
-    entry, model, _ = stored
+    entry, model, *_ = stored
     if SKETCHED_ROWS not in entry["checksums"]:
         return _rows(store, stored)
     reserve_for_table(SKETCH_ROWS, max(len(model.summary.columns), len(model.plan.shares)))

@@ -2,7 +2,7 @@
 
 from core.errors import listed, quoted
 from service.errors import NotFoundError
-from service.storage.aliases import history_of
+from service.storage.aliases import HISTORY
 from service.storage.schema import alias_history, models
 from service.storage.store import Store, StoredModel
 
@@ -18,8 +18,8 @@ def versions_of(store: Store, name: str) -> dict[str, str]:
     current = store.model(name).entry["id"]
     if name == current:
         return {"1": current}
-    moves = history_of(name).join(models, models.c.id == alias_history.c.model_id)
-    entries = store.database.entries(moves.order_by(alias_history.c.version))
+    moves = HISTORY.join(models, models.c.id == alias_history.c.model_id)
+    entries = store.database.entries(moves.order_by(alias_history.c.version), name=name)
     return {str(entry["version"]): entry["model_id"] for entry in entries}
 
 

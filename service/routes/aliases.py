@@ -54,35 +54,39 @@ async def point_alias(
 
 
 @router.get("")
-def list_aliases(context: Shared, limit: Limit = 100, cursor: Cursor = None) -> Page[AliasAnswer]:
-    return aliases.list_aliases(context.store, limit, cursor)
+async def list_aliases(
+    context: Shared, limit: Limit = 100, cursor: Cursor = None
+) -> Page[AliasAnswer]:
+    return await context.look_up(aliases.list_aliases, limit, cursor)
 
 
 @router.get("/{name}")
-def get_alias(name: AliasName, response: Response, context: Shared) -> AliasAnswer:
-    return _tagged(response, aliases.get_alias(context.store, name))
+async def get_alias(name: AliasName, response: Response, context: Shared) -> AliasAnswer:
+    return _tagged(response, await context.look_up(aliases.get_alias, name))
 
 
 @router.get("/{name}/history")
-def get_alias_history(
+async def get_alias_history(
     name: AliasName,
     context: Shared,
     limit: Limit = 100,
     cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
 ) -> Page[aliases.AliasMove]:
     """Every model that it has pointed at, the newest first."""
-    return aliases.alias_moves(context.store, name, limit, cursor)
+    return await context.look_up(aliases.alias_moves, name, limit, cursor)
 
 
 @router.post("/{name}/rollback")
-def roll_back_alias(
+async def roll_back_alias(
     name: AliasName, condition: Condition, response: Response, context: Shared
 ) -> AliasAnswer:
     """Return to the model before this one. Each further call goes back one more."""
-    return _tagged(response, aliases.roll_back_alias(context.store, name, condition))
+    return _tagged(
+        response, await to_thread.run_sync(aliases.roll_back_alias, context.store, name, condition)
+    )
 
 
 @router.delete("/{name}", status_code=204)
-def delete_alias(name: AliasName, condition: Condition, context: Shared) -> None:
+async def delete_alias(name: AliasName, condition: Condition, context: Shared) -> None:
     """Delete the name and its history. Its model stays."""
-    aliases.delete_alias(context.store, name, condition)
+    await to_thread.run_sync(aliases.delete_alias, context.store, name, condition)

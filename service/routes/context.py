@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Annotated, Any
+from functools import partial
+from typing import IO, Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 from anyio import to_thread
 from fastapi import Depends, Query
@@ -33,6 +35,9 @@ _ASYNC = re.compile(r"(?:^|&)async(?:=([^&]*))?(?=&|$)")
 _WAIT = re.compile(r"\bwait\s*=\s*(\d{1,6})")
 _FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
+
 
 class Context:
     def __init__(self, settings: Settings) -> None:
@@ -50,6 +55,16 @@ class Context:
     def _spool(self) -> IO[bytes]:
         self.runner.require_room()
         return self.store.scratch()
+
+    async def look_up(
+        self,
+        operation: Callable[Concatenate[Store, Given], Result],
+        *arguments: Given.args,
+        **named: Given.kwargs,
+    ) -> Result:
+        """Run an operation that only reads the catalog."""
+        read = partial(operation, self.store, *arguments, **named)
+        return await self.store.database.consult(read)
 
     async def answer(
         self, request: Request, status: int, operation: Operation, *arguments: Any
@@ -116,7 +131,7 @@ class Context:
                 ):
                     change = self.runner.next_change()
                     with suppress(UnavailableError):
-                        job = await to_thread.run_sync(jobs.find_job, self.store, job["id"], None)
+                        job = await self.look_up(jobs.find_job, job["id"], None)
                     if job["status"] in LIVE:
                         await change
         return job

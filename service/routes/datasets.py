@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from anyio import to_thread
 from fastapi import APIRouter, Path, Request, Response
 
 from core.rfm import RfmOptions
@@ -40,14 +41,16 @@ async def create_dataset(request: Request, context: Shared) -> Response:
 
 
 @router.get("")
-def list_datasets(context: Shared, limit: Limit = 100, cursor: Cursor = None) -> Page[DatasetItem]:
+async def list_datasets(
+    context: Shared, limit: Limit = 100, cursor: Cursor = None
+) -> Page[DatasetItem]:
     """The newest first."""
-    return datasets.list_datasets(context.store, limit, cursor)
+    return await context.look_up(datasets.list_datasets, limit, cursor)
 
 
 @router.get("/{dataset_id}")
-def get_dataset(dataset_id: DatasetId, context: Shared) -> DatasetAnswer:
-    return datasets.get_dataset(context.store, dataset_id)
+async def get_dataset(dataset_id: DatasetId, context: Shared) -> DatasetAnswer:
+    return await to_thread.run_sync(datasets.get_dataset, context.store, dataset_id)
 
 
 @router.post(
@@ -67,6 +70,6 @@ async def create_rfm(dataset_id: DatasetId, request: Request, context: Shared) -
 
 
 @router.delete("/{dataset_id}", status_code=204)
-def delete_dataset(dataset_id: DatasetId, context: Shared) -> None:
+async def delete_dataset(dataset_id: DatasetId, context: Shared) -> None:
     """Delete a dataset. Models that were fitted on it stay."""
-    datasets.delete_dataset(context.store, dataset_id)
+    await to_thread.run_sync(datasets.delete_dataset, context.store, dataset_id)

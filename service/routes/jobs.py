@@ -33,22 +33,26 @@ JobId = Annotated[str, Path(description="The `job_id` of a call that was sent wi
 
 
 @router.get("")
-def list_jobs(
+async def list_jobs(
     context: Shared, owner: Owner, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[jobs.JobItem]:
     """The newest first."""
-    return jobs.list_jobs(context.store, owner, limit, cursor)
+    return await context.look_up(jobs.list_jobs, owner, limit, cursor)
 
 
 @router.get("/{job_id}", response_model=jobs.JobAnswer)
-def get_job(job_id: JobId, context: Shared, owner: Owner) -> Response:
-    return response_for(jobs.get_job(context.store, job_id, owner))
+async def get_job(job_id: JobId, context: Shared, owner: Owner) -> Response:
+    job = await context.look_up(jobs.find_job, job_id, owner)
+    if not job["result"]:
+        return response_for(jobs.with_result(context.store, job))
+    return response_for(await to_thread.run_sync(jobs.with_result, context.store, job))
 
 
 @router.get("/{job_id}/result", response_class=Response, responses={200: {"content": {"*/*": {}}}})
-def get_job_result(job_id: JobId, context: Shared, owner: Owner) -> Response:
+async def get_job_result(job_id: JobId, context: Shared, owner: Owner) -> Response:
     """The body that the call would have answered with, or its error."""
-    return response_for(jobs.result_of(context.store, jobs.find_job(context.store, job_id, owner)))
+    job = await context.look_up(jobs.find_job, job_id, owner)
+    return response_for(await to_thread.run_sync(jobs.result_of, context.store, job))
 
 
 @router.get(
@@ -56,17 +60,17 @@ def get_job_result(job_id: JobId, context: Shared, owner: Owner) -> Response:
     response_class=Response,
     responses={200: {"content": {"text/event-stream": {}}}},
 )
-def follow_job(job_id: JobId, context: Shared, owner: Owner) -> Response:
+async def follow_job(job_id: JobId, context: Shared, owner: Owner) -> Response:
     """Server-sent events: the job, without `result`, each time that it changes, until it ends."""
-    events = _events(context, jobs.find_job(context.store, job_id, owner))
+    events = _events(context, await context.look_up(jobs.find_job, job_id, owner))
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(job_id: JobId, context: Shared, owner: Owner) -> None:
+async def delete_job(job_id: JobId, context: Shared, owner: Owner) -> None:
     """Cancel a job. One that has ended is deleted, with its result."""
-    jobs.delete_job(context.store, job_id, owner)
+    await to_thread.run_sync(jobs.delete_job, context.store, job_id, owner)
 
 
 async def _events(context: Context, job: Entry) -> AsyncIterator[str]:
@@ -80,4 +84,4 @@ async def _events(context: Context, job: Entry) -> AsyncIterator[str]:
             if job["status"] not in LIVE:
                 return
             await context.runner.next_change(0.15)
-            job = await to_thread.run_sync(jobs.find_job, context.store, job["id"], None)
+            job = await context.look_up(jobs.find_job, job["id"], None)

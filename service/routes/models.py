@@ -26,14 +26,16 @@ KeptColumns = Annotated[
 
 
 @router.get("")
-def list_models(context: Shared, limit: Limit = 100, cursor: Cursor = None) -> Page[ModelItem]:
+async def list_models(
+    context: Shared, limit: Limit = 100, cursor: Cursor = None
+) -> Page[ModelItem]:
     """The newest first."""
-    return models.list_models(context.store, limit, cursor)
+    return await context.look_up(models.list_models, limit, cursor)
 
 
 @router.get("/{model_id}")
-def get_model(model_id: ModelName, context: Shared) -> ModelAnswer:
-    return models.get_model(context.store, model_id)
+async def get_model(model_id: ModelName, context: Shared) -> ModelAnswer:
+    return await to_thread.run_sync(models.get_model, context.store, model_id)
 
 
 @router.patch(
@@ -68,6 +70,6 @@ async def get_assignments(
 
 
 @router.delete("/{model_id}", status_code=204)
-def delete_model(model_id: ModelName, context: Shared) -> None:
+async def delete_model(model_id: ModelName, context: Shared) -> None:
     """Delete a model and its rows. One that an alias points at is refused."""
-    models.delete_model(context.store, model_id)
+    await to_thread.run_sync(models.delete_model, context.store, model_id)

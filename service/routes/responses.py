@@ -6,6 +6,8 @@ from starlette.responses import Response, StreamingResponse
 
 from service.replies import JSON, Reply
 
+_STREAMED_PAST = 1 << 17
+
 
 class _Json(Response):
     """Starlette's own way to two headers takes a twentieth of a one-row prediction."""
@@ -17,9 +19,12 @@ class _Json(Response):
 
 
 def response_for(reply: Reply, status: int = 200) -> Response:
+    size = reply.file.seek(0, os.SEEK_END) if reply.file else 0
+    if reply.file and size <= _STREAMED_PAST:
+        reply = reply._replace(content=b"".join(reply.chunks()), file=None)
     if reply.file is None and reply.media_type == JSON and not reply.headers:
         return _Json(reply.content, status)
     if reply.file is None:
         return Response(reply.content, status, reply.headers, reply.media_type)
-    headers = {**reply.headers, "Content-Length": str(reply.file.seek(0, os.SEEK_END))}
+    headers = {**reply.headers, "Content-Length": str(size)}
     return StreamingResponse(reply.chunks(), status, headers, reply.media_type)

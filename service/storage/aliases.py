@@ -4,19 +4,21 @@ import sqlalchemy as sa
 
 from core.errors import quoted
 from service.errors import ConflictError, NotFoundError, PreconditionError
-from service.storage.catalog import find
-from service.storage.database import Entry, now, storable
+from service.storage.catalog import NAME, add, change, look_up
+from service.storage.database import Entry, Paging, entries_of, now
 from service.storage.schema import alias_history, aliases, models
 
-
-def history_of(alias: str) -> sa.Select[tuple[object, ...]]:
-    return alias_history.select().where(alias_history.c.alias == storable(alias))
+HISTORY = alias_history.select().where(alias_history.c.alias == NAME)
+MOVES = Paging(HISTORY, alias_history.c.version)
+_VERSION = HISTORY.where(alias_history.c.version == sa.bindparam("version"))
 
 
 def expect(
     connection: sa.Connection, alias: str, if_match: str | None, if_none_match: str | None
 ) -> None:
     """An alias's entity tag is the id of its model."""
+    if if_match is None and not if_none_match:
+        return
     latest = _latest(connection, alias)
 
     def matches(tags: str) -> bool:
@@ -45,23 +47,18 @@ def roll_back(connection: sa.Connection, alias: str) -> None:
     if latest is None:
         raise NotFoundError("alias", alias)
     remedy = "Point it at the model that you want."
-    query = history_of(alias).where(alias_history.c.version == (latest["back"] or 0))
-    earlier = connection.execute(query).first()
+    earlier = connection.execute(_VERSION, {"name": alias, "version": latest["back"] or 0}).first()
     if earlier is None:
         detail = f"The alias {quoted(alias)} has no earlier model to return to."
         raise ConflictError("no_earlier_model", f"{detail} {remedy}")
-    try:
-        find(connection, models, earlier.model_id)
-    except NotFoundError:
+    if look_up(connection, models, earlier.model_id) is None:
         detail = f"The model before this one, {quoted(earlier.model_id)}, has been deleted."
-        raise ConflictError("no_earlier_model", f"{detail} {remedy}") from None
+        raise ConflictError("no_earlier_model", f"{detail} {remedy}")
     _move(connection, alias, latest, earlier.model_id, "rollback", earlier.back)
 
 
 def _latest(connection: sa.Connection, alias: str) -> Entry | None:
-    query = history_of(alias).order_by(alias_history.c.version.desc()).limit(1)
-    row = connection.execute(query).mappings().first()
-    return None if row is None else dict(row)
+    return next(iter(entries_of(connection, MOVES.first, name=alias, limit=1)), None)
 
 
 def _move(
@@ -73,10 +70,9 @@ def _move(
     back: int | None,
 ) -> None:
     at, version = now(), latest["version"] + 1 if latest else 1
-    change = aliases.update().where(aliases.c.id == alias) if latest else aliases.insert()
-    connection.execute(change.values(id=alias, model_id=model_id, updated_at=at))
-    connection.execute(
-        alias_history.insert().values(
-            alias=alias, version=version, model_id=model_id, action=action, at=at, back=back
-        )
-    )
+    if latest:
+        change(connection, aliases, alias, model_id=model_id, updated_at=at)
+    else:
+        add(connection, aliases, {"id": alias, "model_id": model_id, "updated_at": at})
+    move = {"version": version, "model_id": model_id, "action": action, "at": at, "back": back}
+    add(connection, alias_history, {"alias": alias, **move})

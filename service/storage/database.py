@@ -2,19 +2,22 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import orjson
 import sqlalchemy as sa
+from anyio import CapacityLimiter, to_thread
 
 from core.errors import UnavailableError
 from service.errors import DiskFullError
 from service.storage.schema import REVISION
 
 Entry = dict[str, Any]
+Found = TypeVar("Found")
 
 _WRITE_LOCK = 0x636F766579
 _OUTAGES = (
@@ -41,8 +44,18 @@ def now(seconds_ago: float = 0) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+class Paging:
+    """A query in the order of `key`. Build it once, since that takes longer than running it."""
+
+    def __init__(self, query: sa.Select[Any], key: sa.Column[Any], rising: bool = False) -> None:
+        cursor, self.key = sa.bindparam("cursor", type_=key.type), key.name
+        self.first = query.order_by(key if rising else key.desc()).limit(sa.bindparam("limit"))
+        self.later = self.first.where(key > cursor if rising else key < cursor)
+
+
 class Database:
     def __init__(self, folder: Path, url: str | None) -> None:
+        self.is_embedded = not url
         self.engine = _postgresql(url) if url else _sqlite(folder / "catalog.db")
 
     def migrate(self) -> None:
@@ -77,10 +90,17 @@ class Database:
             raise UnavailableError("catalog_unavailable", detail) from error
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """One writer at a time on either database, so what a transaction has read stays true."""
+    def writing(self, durable: bool = True) -> Iterator[sa.Connection]:
+        """One writer at a time on either database, so what a transaction has read stays true.
+
+        What is not `durable` may be undone by a power cut, which spares it the wait for the disk.
+        """
         with self.reading() as connection:
-            if self.engine.name == "sqlite":
+            if self.is_embedded:
+                if connection.info.get("durable") != durable:
+                    level = "FULL" if durable else "NORMAL"
+                    connection.exec_driver_sql(f"PRAGMA synchronous={level}")
+                    connection.info["durable"] = durable
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.exec_driver_sql(
@@ -90,28 +110,33 @@ class Database:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
-    def entries(self, query: sa.Executable) -> list[Entry]:
+    async def consult(
+        self, read: Callable[[], Found], threads: CapacityLimiter | None = None
+    ) -> Found:
+        """For work that only reads the catalog. SQLite answers sooner than a thread would start."""
+        return read() if self.is_embedded else await to_thread.run_sync(read, limiter=threads)
+
+    def entries(self, query: sa.Executable, **values: Any) -> list[Entry]:
         with self.reading() as connection:
-            return [dict(row) for row in connection.execute(query).mappings()]
+            return entries_of(connection, query, **values)
 
     def page(
-        self,
-        query: sa.Select[Any],
-        key: sa.Column[Any],
-        limit: int,
-        cursor: Any,
-        rising: bool = False,
+        self, paging: Paging, limit: int, cursor: Any, **values: Any
     ) -> tuple[list[Entry], str | None]:
-        """The entries after `cursor` in the order of `key`, and the cursor of the next page."""
-        query = query.order_by(key if rising else key.desc()).limit(limit + 1)
-        if cursor:
-            cursor = storable(cursor) if isinstance(cursor, str) else cursor
-            query = query.where(key > cursor if rising else key < cursor)
-        found = self.entries(query)
-        return found[:limit], str(found[limit - 1][key.name]) if len(found) > limit else None
+        """The entries after `cursor`, and the cursor of the next page."""
+        query = paging.later if cursor else paging.first
+        found = self.entries(query, limit=limit + 1, cursor=cursor, **values)
+        return found[:limit], str(found[limit - 1][paging.key]) if len(found) > limit else None
 
 
-def storable(text: str) -> str:
+def entries_of(connection: sa.Connection, query: sa.Executable, **values: Any) -> list[Entry]:
+    given = {name: _storable(v) if isinstance(v, str) else v for name, v in values.items()}
+    result = connection.execute(query, given)
+    names = list(map(str, result.keys()))
+    return [dict(zip(names, row, strict=True)) for row in result.all()]
+
+
+def _storable(text: str) -> str:
     """PostgreSQL's text cannot hold a zero byte, so no stored name has one."""
     return text.replace("\0", "\ufffd")
 
@@ -123,16 +148,12 @@ def _sqlite(path: Path) -> sa.Engine:
         connect_args={"timeout": 30, "isolation_level": None},
         max_overflow=-1,
         hide_parameters=True,
+        json_deserializer=orjson.loads,
     )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
+        for pragma in ("journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -146,4 +167,5 @@ def _postgresql(url: str) -> sa.Engine:
         pool_pre_ping=True,
         pool_timeout=10,
         hide_parameters=True,
+        json_deserializer=orjson.loads,
     )

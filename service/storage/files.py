@@ -116,7 +116,7 @@ class Files:
 
     def _keep_alive(self, folder: str, ended: threading.Event) -> None:
         while not ended.wait(_WRITING_SECONDS / 6):
-            with suppress(CoveyError), self._database.writing() as connection:
+            with suppress(CoveyError), self._database.writing(durable=False) as connection:
                 connection.execute(_PROLONG, {"folder": folder, "expires": _expiry()})
 
     def put(self, folder: str, name: str, content: bytes | IO[bytes]) -> str:
@@ -163,13 +163,13 @@ class Files:
         _verify(entry, name, digest.hexdigest())
 
     @contextmanager
-    def unlisting(self) -> Iterator[tuple[sa.Connection, list[str]]]:
+    def unlisting(self, new: Draft | None = None) -> Iterator[tuple[sa.Connection, list[str]]]:
         """A transaction, and a list for the folders that it stops listing. Those are deleted."""
         folders: list[str] = []
-        with self._database.writing() as connection:
+        with new.listing() if new else self._database.writing() as connection:
             yield connection, folders
             for folder in folders:
-                doom(connection, folder)
+                connection.execute(_NOTE, {"id": folder, "expires": _DOOMED})
         for folder in folders:
             self.erase(folder)
 
@@ -177,7 +177,7 @@ class Files:
         """Delete an unlisted folder, or else leave it to the sweep."""
         try:
             self.artifacts.delete(folder)
-            with self._database.writing() as connection:
+            with self._database.writing(durable=False) as connection:
                 connection.execute(_FORGET, {"folder": folder})
         except (CoveyError, OSError):
             _log.warning("A folder is left for the next sweep.", extra={"facts": {"id": folder}})
@@ -191,10 +191,6 @@ class Files:
             folders = list(connection.scalars(dooming.returning(unlisted.c.id)))
         for folder in folders:
             self.erase(folder)
-
-
-def doom(connection: sa.Connection, folder: str) -> None:
-    connection.execute(_NOTE, {"id": folder, "expires": _DOOMED})
 
 
 def _expiry() -> float:

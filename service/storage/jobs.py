@@ -1,7 +1,7 @@
 """The record of jobs. A lease says who runs one, and the attempt's number fences its writes."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, NamedTuple
 
 import sqlalchemy as sa
@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from core.errors import InvalidError
 from service.errors import BusyError, ConflictError, Problem, problem
 from service.replies import Reply
-from service.storage.catalog import find
-from service.storage.database import Database, Entry, new_id, now
-from service.storage.files import Files, doom
+from service.storage.catalog import NAME, add, change, look_up, remove
+from service.storage.database import Database, Entry, Paging, entries_of, new_id, now
+from service.storage.files import Files
 from service.storage.schema import datasets, jobs, models
 
 LIVE = ("queued", "running")
@@ -21,16 +21,34 @@ MOST_CRASHES = 3
 # A job that takes the whole service down leaves no word of a crash, only a lease that ends.
 _MOST_TAKEOVERS = 25
 
+# SQLAlchemy would write out an `IN` anew for each run.
+_IS_LIVE = sa.or_(*(jobs.c.status == status for status in LIVE))
+_NEXT_FREE = (
+    jobs.select()
+    .where(_IS_LIVE, jobs.c.free_at < sa.bindparam("now"))
+    .where(jobs.c.memory > sa.bindparam("over"), jobs.c.memory <= sa.bindparam("up_to"))
+    .order_by(jobs.c.id)
+    .limit(1)
+)
+_PAGES = Paging(jobs.select(), jobs.c.id)
+_OWN_PAGES = Paging(jobs.select().where(jobs.c.caller == NAME), jobs.c.id)
+_WITH_KEY = jobs.select().where(jobs.c.idempotency_key == NAME)
+_ABOUT = jobs.select().where(jobs.c.about.contains(NAME))
+_ENDED_BEFORE = jobs.select().where(jobs.c.finished_at < sa.bindparam("moment")).limit(1000)
+_QUEUED = sa.select(sa.func.count()).where(jobs.c.status == "queued")
+_START = {"status": "queued"} | dict.fromkeys(
+    ("progress", "attempts", "crashes", "takeovers", "free_at"), 0
+)
+
+Condition = Callable[[Entry], bool]
+
 
 class Attempt(NamedTuple):
     job_id: str
     number: int
 
-    @property
-    def holds(self) -> sa.ColumnElement[bool]:
-        return sa.and_(
-            jobs.c.id == self.job_id, jobs.c.attempts == self.number, jobs.c.status == "running"
-        )
+    def holds(self, job: Entry) -> bool:
+        return bool(job["attempts"] == self.number and job["status"] == "running")
 
 
 class SupersededError(ConflictError):
@@ -54,32 +72,25 @@ class Jobs:
         with self._database.reading() as connection:
             if earlier := _admit(connection, facts, most_queued):
                 return earlier
-        start = {
-            "status": "queued",
-            "progress": 0,
-            "attempts": 0,
-            "crashes": 0,
-            "takeovers": 0,
-            "free_at": 0,
-        }
         try:
             with self._files.draft(new_id("i")) as draft:
                 for name, content in inputs.items():
                     draft.put(name, content)
-                job = start | facts | {"id": new_id("j"), "created_at": now(), "input": draft.entry}
+                job = dict.fromkeys(jobs.c.keys()) | _START | facts
+                job |= {"id": new_id("j"), "created_at": now(), "input": draft.entry}
                 with draft.listing() as connection:
                     if _admit(connection, facts, most_queued):
                         raise SupersededError
-                    connection.execute(jobs.insert(), job)
-                    return find(connection, jobs, str(job["id"]))
+                    add(connection, jobs, job)
+                return job
         except SupersededError:
             return self.submit(facts, inputs, most_queued)
 
     def page(
         self, caller: str | None, limit: int, cursor: str | None
     ) -> tuple[list[Entry], str | None]:
-        query = jobs.select() if caller is None else jobs.select().where(jobs.c.caller == caller)
-        return self._database.page(query, jobs.c.id, limit, cursor)
+        paging = _PAGES if caller is None else _OWN_PAGES
+        return self._database.page(paging, limit, cursor, name=caller)
 
     def counts(self) -> dict[str, int]:
         query = sa.select(jobs.c.status, sa.func.count().label("n")).group_by(jobs.c.status)
@@ -87,21 +98,25 @@ class Jobs:
 
     def next_free(self, over: int = -1, up_to: int = 2**62) -> Entry | None:
         """The oldest whose estimate of memory is in that range."""
-        wanted = jobs.select().where(_is_free(), jobs.c.memory > over, jobs.c.memory <= up_to)
-        found = self._database.entries(wanted.order_by(jobs.c.id).limit(1))
+        found = self._database.entries(_NEXT_FREE, now=time.time(), over=over, up_to=up_to)
         return found[0] if found else None
 
     def claim(self, job: Entry) -> Attempt | None:
         """None if another took it first."""
+
+        def is_free(latest: Entry) -> bool:
+            is_due = latest["status"] in LIVE and latest["free_at"] < time.time()
+            return bool(is_due and latest["attempts"] == job["attempts"])
+
         attempt = Attempt(job["id"], job["attempts"] + 1)
-        unchanged = _is_free() & (jobs.c.id == job["id"]) & (jobs.c.attempts == job["attempts"])
         takeovers = job["takeovers"] + (job["status"] == "running")
         if takeovers > _MOST_TAKEOVERS:
             detail = f"The job was cut short {_MOST_TAKEOVERS} times. Check the service's log."
-            self._end(unchanged, _failure(problem(500, "job_interrupted", detail)))
+            self._end(job["id"], is_free, _failure(problem(500, "job_interrupted", detail)))
             return None
         taken = self._change(
-            unchanged,
+            job["id"],
+            is_free,
             status="running",
             attempts=attempt.number,
             takeovers=takeovers,
@@ -111,68 +126,91 @@ class Jobs:
         return attempt if taken else None
 
     def renew(self, attempt: Attempt) -> None:
-        self._change(attempt.holds, free_at=time.time() + LEASE_SECONDS)
+        self._change(attempt.job_id, attempt.holds, free_at=time.time() + LEASE_SECONDS)
 
     def report(self, attempt: Attempt, progress: float, stage: str) -> None:
-        if not self._change(attempt.holds, progress=progress, stage=stage[:128]):
+        if not self._change(attempt.job_id, attempt.holds, progress=progress, stage=stage[:128]):
             raise SupersededError
 
     def requeue(self, attempt: Attempt, after: float = 0, **changes: Any) -> None:
-        self._change(attempt.holds, status="queued", free_at=time.time() + after, **changes)
+        changes |= {"status": "queued", "free_at": time.time() + after}
+        self._change(attempt.job_id, attempt.holds, **changes)
 
     def succeed(self, attempt: Attempt, reply: Reply, about: Iterable[str]) -> None:
         with self._files.draft(new_id("r")) as draft:
             draft.put(RESULT, reply.file or reply.content)
-            facts = {"media_type": reply.media_type, "headers": dict(reply.headers)}
+            result = draft.entry | {"media_type": reply.media_type, "headers": dict(reply.headers)}
             ending = {"status": "succeeded", "progress": 1, "about": " ".join(about)}
-            with draft.listing() as connection:
-                inputs = _end(connection, attempt.holds, ending | {"result": draft.entry | facts})
-                if not inputs:
+            with self._files.unlisting(draft) as (connection, folders):
+                if not (job := _if(connection, attempt.job_id, attempt.holds)):
                     raise SupersededError
-                doom(connection, inputs[0])
-                if not all(_exists(connection, name) for name in about):
-                    unlist_results(connection, jobs.c.id == attempt.job_id)
-                    doom(connection, draft.id)
-        self._files.sweep()
+                folders += _end(connection, job, ending | {"result": result})
+                if not all(look_up(connection, _table_of(name), name) for name in about):
+                    folders += _unlist_result(connection, job | {"result": result})
 
     def fail(self, attempt: Attempt, cause: Problem) -> None:
-        self._end(attempt.holds, _failure(cause))
+        self._end(attempt.job_id, attempt.holds, _failure(cause))
 
     def cancel(self, job_id: str) -> None:
         """Too late for a job that has stored its model or dataset: that one goes on to succeed."""
-        live = (jobs.c.id == job_id) & jobs.c.status.in_(LIVE) & jobs.c.made.is_(None)
-        self._end(live, {"status": "cancelled", "idempotency_key": None})
+        ending = {"status": "cancelled", "idempotency_key": None}
+        self._end(job_id, lambda job: job["status"] in LIVE and not job["made"], ending)
 
-    def forget(self, which: sa.ColumnElement[bool]) -> None:
-        ended = which & jobs.c.finished_at.is_not(None)
-        if self._database.entries(sa.select(jobs.c.id).where(ended).limit(1)):
-            with self._files.unlisting() as (connection, folders):
-                folders += unlist_results(connection, ended)
-                connection.execute(jobs.delete().where(ended))
-
-    def _change(self, which: sa.ColumnElement[bool], **changes: Any) -> bool:
-        with self._database.writing() as connection:
-            return bool(connection.execute(jobs.update().where(which).values(changes)).rowcount)
-
-    def _end(self, which: sa.ColumnElement[bool], ending: Entry) -> None:
+    def forget(self, *job_ids: str) -> None:
+        """Those of them that have ended."""
         with self._files.unlisting() as (connection, folders):
-            folders += _end(connection, which, ending)
+            for job_id in job_ids:
+                if job := _if(connection, job_id, lambda job: job["status"] not in LIVE):
+                    folders += [job["result"]["id"]] if job["result"] else []
+                    remove(connection, jobs, job_id)
+
+    def expire(self, seconds: float) -> None:
+        while old := self._database.entries(_ENDED_BEFORE, moment=now(seconds)):
+            self.forget(*(job["id"] for job in old))
+
+    def _change(self, job_id: str, condition: Condition, **changes: Any) -> bool:
+        """A power cut that undoes this ends the attempt too, and the job is taken up anew."""
+        with self._database.writing(durable=False) as connection:
+            if job := _if(connection, job_id, condition):
+                change(connection, jobs, job_id, **changes)
+        return job is not None
+
+    def _end(self, job_id: str, condition: Condition, ending: Entry) -> None:
+        with self._files.unlisting() as (connection, folders):
+            if job := _if(connection, job_id, condition):
+                folders += _end(connection, job, ending)
 
 
-def unlist_results(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
-    """Returns their folders. With no result to repeat, a job gives up its idempotency key."""
-    which = which & jobs.c.result.is_not(None)
-    folders = [result["id"] for result in connection.scalars(sa.select(jobs.c.result).where(which))]
-    connection.execute(jobs.update().where(which).values(result=None, idempotency_key=None))
-    return folders
+def note_made(connection: sa.Connection, attempt: Attempt, made: str) -> None:
+    """Only the attempt that holds the job may store something, and only once."""
+    if not _if(connection, attempt.job_id, lambda job: attempt.holds(job) and not job["made"]):
+        raise SupersededError
+    change(connection, jobs, attempt.job_id, made=made)
 
 
-def _end(connection: sa.Connection, which: sa.ColumnElement[bool], ending: Entry) -> list[str]:
+def unlist_results(connection: sa.Connection, about: str) -> list[str]:
+    """The results that tell of a model or dataset. Returns their folders."""
+    telling = entries_of(connection, _ABOUT, name=about)
+    return [folder for job in telling for folder in _unlist_result(connection, job)]
+
+
+def _unlist_result(connection: sa.Connection, job: Entry) -> list[str]:
+    """With no result to repeat, a job gives up its idempotency key."""
+    if not job["result"]:
+        return []
+    change(connection, jobs, job["id"], result=None, idempotency_key=None)
+    return [job["result"]["id"]]
+
+
+def _if(connection: sa.Connection, job_id: str, condition: Condition) -> Entry | None:
+    job = look_up(connection, jobs, job_id)
+    return job if job and condition(job) else None
+
+
+def _end(connection: sa.Connection, job: Entry, ending: Entry) -> list[str]:
     """Returns the folder of the input, which only a live job keeps."""
-    folders = [given["id"] for given in connection.scalars(sa.select(jobs.c.input).where(which))]
-    ending = ending | {"input": None, "stage": None, "finished_at": now()}
-    connection.execute(jobs.update().where(which).values(ending))
-    return folders
+    change(connection, jobs, job["id"], **ending, input=None, stage=None, finished_at=now())
+    return [job["input"]["id"]]
 
 
 def _failure(cause: Problem) -> Entry:
@@ -181,25 +219,18 @@ def _failure(cause: Problem) -> Entry:
     return failure | ({"idempotency_key": None} if cause.status >= 500 else {})
 
 
-def _exists(connection: sa.Connection, name: str) -> bool:
-    table = models if name.startswith("m") else datasets
-    return connection.scalar(sa.select(table.c.id).where(table.c.id == name)) is not None
-
-
-def _is_free() -> sa.ColumnElement[bool]:
-    return jobs.c.status.in_(LIVE) & (jobs.c.free_at < time.time())
+def _table_of(name: str) -> sa.Table:
+    return models if name.startswith("m") else datasets
 
 
 def _admit(connection: sa.Connection, facts: Entry, most_queued: int) -> Entry | None:
     """The earlier job with this idempotency key, or else None if there is room for a new one."""
     key = facts["idempotency_key"]
-    same_key = jobs.select().where(jobs.c.idempotency_key == key)
-    if key and (earlier := connection.execute(same_key).mappings().first()):
+    for earlier in entries_of(connection, _WITH_KEY, name=key) if key else ():
         if earlier["fingerprint"] != facts["fingerprint"]:
             detail = "This `Idempotency-Key` was used for another request. Send a new key."
             raise InvalidError("idempotency_key_reused", detail)
-        return dict(earlier)
-    queued = sa.select(sa.func.count()).where(jobs.c.status == "queued")
-    if connection.execute(queued).scalar_one() >= most_queued:
+        return earlier
+    if connection.execute(_QUEUED).scalar_one() >= most_queued:
         raise queue_is_full(most_queued)
     return None

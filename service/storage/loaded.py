@@ -48,6 +48,8 @@ class StoredModel(NamedTuple):
     model: Model
     """With the names that its users gave."""
     size: int
+    fitted: Model
+    """With the names that the fit gave."""
 
 
 @dataclass(slots=True)
@@ -92,10 +94,12 @@ class LoadedModels:
         entry = find(name)
         with self._lock:
             stored = self._cache.get(entry["id"])
-        if stored is None or stored.entry["names"] != entry["names"]:
-            content = read(entry)
+        if stored is None:
+            model = formats.load_model(content := read(entry))
+            stored = StoredModel(entry | {"names": None}, model, len(content), model)
+        if stored.entry["names"] != entry["names"]:
             names = {int(cluster): name for cluster, name in (entry["names"] or {}).items()}
-            stored = StoredModel(entry, formats.load_model(content).renamed(names), len(content))
+            stored = stored._replace(entry=entry, model=stored.fitted.renamed(names))
         with self._lock:
             self._cache[entry["id"]] = stored
             self._leases = {

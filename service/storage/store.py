@@ -15,10 +15,10 @@ from service.errors import ConflictError, DamagedError, NotFoundError
 from service.settings import Settings
 from service.storage.aliases import point
 from service.storage.artifacts import BucketArtifacts, LocalArtifacts
-from service.storage.catalog import Catalog, aliases_of, find
+from service.storage.catalog import Catalog, add, aliases_of, find, remove
 from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
-from service.storage.jobs import Attempt, Jobs, SupersededError, unlist_results
+from service.storage.jobs import Attempt, Jobs, note_made, unlist_results
 from service.storage.loaded import LoadedModels, Term
 from service.storage.loaded import StoredModel as StoredModel
 from service.storage.schema import aliases, datasets, jobs, models, unlisted
@@ -87,11 +87,9 @@ class Store:
             self.before_listing()
         with draft.listing() as connection:
             if self.attempt:
-                first = self.attempt.holds & jobs.c.made.is_(None)
-                if not connection.execute(jobs.update().where(first), {"made": draft.id}).rowcount:
-                    raise SupersededError
+                note_made(connection, self.attempt, draft.id)
                 self.seen = {draft.id}
-            connection.execute(table.insert(), entry)
+            add(connection, table, entry)
             moved = alias is not None and point(connection, alias, draft.id)
         if moved:
             self.term.end()
@@ -134,8 +132,8 @@ class Store:
             if table is models and (names := aliases_of(connection, found)):
                 detail = f"The model {quoted(found)} is in use as {listed(names)}."
                 raise ConflictError("model_aliased", f"{detail} Move or delete that alias first.")
-            connection.execute(table.delete().where(table.c.id == found))
-            folders += [found, *unlist_results(connection, jobs.c.about.contains(found))]
+            remove(connection, table, found)
+            folders += [found, *unlist_results(connection, found)]
         if table is models:
             self.term.end()
             self._loaded.drop(found)

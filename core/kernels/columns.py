@@ -90,27 +90,31 @@ def _widen_by_label(values: Floats, labels: Labels, out: Floats) -> None:
 def add_ranks(
     values: Floats, order: Array, weights: Floats, labels: Labels, ranks: Floats, out: Floats
 ) -> int:
-    """Fill in `ranks`, weighted and from -1/2 to 1/2, of the rows that `order` sorts by value.
+    """Rank the rows that `order` sorts by value, by their weight and from -1/2 to 1/2.
 
     Adds to `out` (labels, 4) the weight, and the weighted ranks, their sizes and the zeros.
-    Returns the number of distinct values.
+    `ranks` gets them scaled to length 1. Returns the number of distinct values.
     """
-    total = below = 0.0
+    total = below = squares = 0.0
+    start = distinct = present = 0
     for row in order:
-        total += weights[row]
-    start = distinct = 0
-    while start < len(order):
+        if values[row] == values[row]:
+            total, present = total + weights[row], present + 1
+    while start < present:
         stop, tied = start, 0.0
-        while stop < len(order) and values[order[stop]] == values[order[start]]:
+        while stop < present and values[order[stop]] == values[order[start]]:
             stop, tied = stop + 1, tied + weights[order[stop]]
         rank = (below + tied / 2) / max(total, 1e-300) - 0.5
         for place in range(start, stop):
             row = order[place]
             label, weight = labels[row], weights[row]
             ranks[row] = rank if weight > 0 else 0.0
+            squares += ranks[row] * ranks[row]
             out[label, 0] += weight
             out[label, 1] += weight * rank
             out[label, 2] += weight * abs(rank)
             out[label, 3] += weight * (values[row] == 0)
         start, below, distinct = stop, below + tied, distinct + 1
+    for row in range(len(ranks)):
+        ranks[row] /= max(np.sqrt(squares), 1e-300)
     return distinct

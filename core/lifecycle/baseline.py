@@ -85,10 +85,10 @@ def _binned(ordered: Floats, edges: list[float]) -> Shares:
 class ColumnBaseline(Plain):
     name: str
     missing: Shares
-    histograms: list[Histogram] = []
+    histograms: list[Histogram] = Field(default_factory=list)
     """Of a number's values, a text's length, or a vector's extent in a few directions."""
-    keys: list[str] = []
-    labels: list[str] = []
+    keys: list[str] = Field(default_factory=list)
+    labels: list[str] = Field(default_factory=list)
     levels: Shares | None = None
     """The share of each key, and last the share of levels that the fit did not see."""
 

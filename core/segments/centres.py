@@ -39,7 +39,8 @@ def describe(used: list[Column], labels: Labels, weights: Floats, k: int) -> lis
     sample = groups.sample(max(_RANKED_ROWS, _ROWS_EACH * k))
     if len(weights):
         sample = sample._replace(weights=sample.weights * weights[sample.rows])
-    members = _Members(labels, weights, k, sample)
+    sizes = np.bincount(sample.places, sample.weights, k)[:k].tolist()
+    members = _Members(labels, weights, k, sample, sizes)
     others = [c for c in used if c.type in ("number", "date", "category", "vector")]
     described = run_each(members.describe, others, 32 * len(labels) * len(others))
     for north, east in zip(latitudes, longitudes, strict=True):
@@ -67,6 +68,7 @@ class _Members(NamedTuple):
     weights: Floats
     k: int
     sample: Sample
+    sampled_sizes: list[float]
 
     def means(self, values: Floats, origin: float = 0.0) -> Floats:
         sums = np.zeros((self.k, 2))
@@ -84,7 +86,8 @@ class _Members(NamedTuple):
         centres = _plain(means)
         if column.type == "date":
             centres = [None if day is None else as_iso(day) for day in centres]
-        return Described(column.name, centres, *number_traits(column, means, self.sample, self.k))
+        found = number_traits(column, means, self.sample, self.sampled_sizes)
+        return Described(column.name, centres, *found)
 
     def _modes(self, column: Column) -> Described:
         assert column.levels is not None

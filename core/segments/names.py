@@ -22,7 +22,7 @@ def name_clusters(described: list[Described], shares: list[float]) -> list[str]:
         return ["All rows" if shares[0] == 1 else "Most rows"]
     namer = _Namer(described, len(shares))
     usual = rfm_names(namer.standings, len(described)) if len(shares) > 1 else None
-    parts = [[name] for name in usual] if usual else list(map(namer.parts, range(len(shares))))
+    parts = [[name] for name in usual] if usual else namer.parts()
     for _ in range(2):
         twins = defaultdict(list)
         for cluster, own in enumerate(parts):
@@ -60,42 +60,55 @@ class _Namer:
             [[numbers.setdefault(t.side, len(numbers)) for t in c.traits] for c in self.columns]
         ).reshape(len(self.columns), k)
 
-    def parts(self, cluster: int) -> list[str]:
-        strengths = self.strengths[:, cluster]
-        ranked = np.argsort(-strengths, kind="stable")[:_CANDIDATES]
-        ranked = ranked[strengths[ranked] > _NOTABLE]
-        fits, left = self._fits(ranked, cluster), dict(enumerate(ranked.tolist()))
-        rivals = np.arange(fits.shape[1]) != cluster
-        parts: dict[int, str] = {}
-        while left and len(parts) < _MOST_PARTS:
-            telling = (1 - fits) @ rivals / max(rivals.sum(), 0.3)
-            worth = strengths[ranked] * (1 + len(parts) * 1.5 * telling)
-            place = max(left, key=worth.tolist().__getitem__)
-            best = left.pop(place)
-            if any(self._are_one_thing(best, at) for at in parts):
-                continue
-            column = self.columns[best]
-            text = column.traits[cluster].pattern.format(self.titles[column.name])
-            needed = rivals.max(initial=0) > _STILL_ALIKE and telling[place] > _TELLING
-            long = len(", ".join([*parts.values(), text])) > (_LONGEST if needed else _LONG)
-            slight = strengths[best] < _WORTH_ADDING and not needed
-            if parts and (long or slight or (len(parts) == _USUAL_TRAITS and not needed)):
-                break
-            parts[best], rivals = text, rivals * fits[place]
+    def parts(self) -> list[list[str]]:
+        """In each round, every cluster weighs its next trait."""
+        k = self.strengths.shape[1]
+        ranked = np.argsort(-self.strengths.T, kind="stable")[:, :_CANDIDATES]
+        strengths = np.take_along_axis(self.strengths.T, ranked, 1)
+        fits, left = self._fits(ranked, strengths), strengths > _NOTABLE
+        rivals = 1 - np.eye(k, fits.shape[2])
+        parts: list[dict[int, str]] = [{} for _ in range(k)]
+        while len(going := np.flatnonzero(left.any(axis=1))):
+            own = rivals[going]
+            telling = ((1 - fits[going]) * own[:, None]).sum(axis=2)
+            telling /= np.maximum(own.sum(axis=1, keepdims=True), 0.3)
+            taken = np.array([[len(parts[cluster])] for cluster in going.tolist()])
+            places = (left[going] * strengths[going] * (1 + taken * 1.5 * telling)).argmax(axis=1)
+            left[going, places] = False
+            needs = (own.max(axis=1) > _STILL_ALIKE) & (telling[range(len(own)), places] > _TELLING)
+            turns = (part.tolist() for part in (going, places, ranked[going, places], needs))
+            for cluster, place, best, needed in zip(*turns, strict=True):
+                if any(self._are_one_thing(best, at) for at in parts[cluster]):
+                    continue
+                if text := self._addition(parts[cluster], cluster, best, needed):
+                    parts[cluster][best] = text
+                    rivals[cluster] *= fits[cluster, place]
+                if not text or len(parts[cluster]) == _MOST_PARTS:
+                    left[cluster] = False
         # In the table's order, so that names are easy to compare.
-        return [parts[at] for at in sorted(parts)]
+        return [[own[at] for at in sorted(own)] for own in parts]
+
+    def _addition(self, parts: dict[int, str], cluster: int, at: int, needed: bool) -> str | None:
+        """A trait's words, unless the name is better without them."""
+        name, _, traits, _ = self.columns[at]
+        text = traits[cluster].pattern.format(self.titles[name])
+        long = len(", ".join([*parts.values(), text])) > (_LONGEST if needed else _LONG)
+        spare = not needed and (
+            traits[cluster].strength < _WORTH_ADDING or len(parts) == _USUAL_TRAITS
+        )
+        return None if parts and (long or spare) else text
 
     def _are_one_thing(self, one: int, other: int) -> bool:
         """As an age does a year of birth."""
         first, second = self.columns[one].standing, self.columns[other].standing
         return bool(first and second and abs(first.correlation(second)) > _SAME_THING)
 
-    def _fits(self, columns: Array, cluster: int) -> Floats:
-        """How true each of the cluster's traits is of each of the first clusters, from 0 to 1."""
-        sides, strengths = self.sides[columns], self.strengths[columns]
-        ratios = 1.3 * strengths[:, :_RIVALS] / strengths[:, cluster, None]
-        same = sides[:, :_RIVALS] == sides[:, cluster, None]
-        return np.asarray(np.maximum(np.minimum(ratios, 1), 0) * same)
+    def _fits(self, columns: Array, strengths: Floats) -> Floats:
+        """(k, traits, rivals): how true a cluster's traits are of the first ones, from 0 to 1."""
+        ratios = 1.3 * self.strengths[columns, :_RIVALS] / strengths.clip(_NOTABLE)[..., None]
+        own_sides = np.take_along_axis(self.sides.T, columns, 1)
+        same = self.sides[columns, :_RIVALS] == own_sides[..., None]
+        return np.asarray(ratios.clip(0, 1) * same)
 
     def tell_apart(self, clusters: list[int], parts: list[list[str]]) -> None:
         """Mark the two ends of the column in which clusters of one name differ most."""

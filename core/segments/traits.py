@@ -39,14 +39,13 @@ class Standing(NamedTuple):
     ranks: Floats
     """Each cluster's mean rank, from 0 to 1."""
     row_ranks: Floats
-    """Of the sampled rows, about their middle. A missing value's is 0."""
+    """Of the sampled rows, about their middle and scaled to length 1. A missing value's is 0."""
     above_mean: Mask
     """Whether each cluster's mean is above the table's."""
 
     def correlation(self, other: "Standing") -> float:
         """Spearman's."""
-        one, two = self.row_ranks, other.row_ranks
-        return float(one @ two) / max(float((one @ one) * (two @ two)) ** 0.5, 1e-300)
+        return float(self.row_ranks.dot(other.row_ranks))
 
     @property
     def is_time(self) -> bool:
@@ -56,37 +55,38 @@ class Standing(NamedTuple):
 
 
 def number_traits(
-    column: Column, means: Floats, sample: Sample, k: int
+    column: Column, means: Floats, sample: Sample, sizes: list[float]
 ) -> tuple[list[Trait], Standing]:
-    values = column.values[sample.rows]
-    order = values.argsort()[: np.count_nonzero(values == values)]
+    """`sizes` has each cluster's weight in the sample."""
+    values, k = column.values[sample.rows], len(sizes)
     row_ranks, sums = np.zeros(len(values)), np.zeros((k + 1, 4))
-    distinct = add_ranks(values, order, sample.weights, sample.places, row_ranks, sums)
-    total, _, all_offsets, _ = np.maximum(sums.sum(axis=0), 1e-300).tolist()
-    spread, sizes = max(all_offsets / total, 1e-9), np.bincount(sample.places, sample.weights, k)
-    averages = sums[:k, 1:] / np.maximum(sums[:k, :1], 1e-300)
+    distinct = add_ranks(values, values.argsort(), sample.weights, sample.places, row_ranks, sums)
+    total, _, all_offsets, _ = sums.sum(axis=0).tolist()
+    spread = max(all_offsets / max(total, 1e-300), 1e-9)
     _, least, _, origin, deviation = column.extent
-    standing = Standing(column, averages[:, 0] + 0.5, row_ranks, means > origin)
+    ranks = sums[:k, 1] / np.maximum(sums[:k, 0], 1e-300) + 0.5
+    standing = Standing(column, ranks, row_ranks, means > origin)
     can_lack = least == 0 and role_of(column.name) != "recency"
-    up, down = ("late", "early") if standing.is_time else ("high", "low")
+    up, down = ("late {}", "early {}") if standing.is_time else ("high {}", "low {}")
+    deviation = max(deviation, 1e-300)
 
-    def trait(size: float, known: float, mean: float, average: list[float]) -> Trait:
+    def trait(size: float, mean: float, own: list[float]) -> Trait:
+        known, ranks, offsets, zeros = own
         if known <= size / 2:
             return Trait((known < 0.1 * size) / 2, "missing", "missing {}")
-        (rank, offset, zeros), rest = average, max(1 - known / total, 1e-9)
-        delta, snug = 2 * rank / rest, 1 - offset / spread
-        gap = (mean - origin) / max(deviation, 1e-300) / rest
+        rank, rest = ranks / known, max(1 - known / total, 1e-9)
+        delta, snug = 2 * rank / rest, 1 - offsets / known / spread
+        gap = (mean - origin) / deviation / rest
         if snug > 0.4 and abs(rank) < _MIDDLE and abs(gap) < 0.6:
             return Trait(0.85 * snug * (distinct > 4), "mid", "mid {}")
         # A few wild values inflate the deviation, so clear ranks need only the mean on their side.
-        least_gap = 0 if abs(delta) >= _CLEAR_DELTA else _LEAST_GAP
-        if not np.sign(delta) * gap > least_gap:
+        if not (delta * gap > 0 and (abs(delta) >= _CLEAR_DELTA or abs(gap) > _LEAST_GAP)):
             return _NO_TRAIT
-        word = up if delta > 0 else "no" if can_lack and zeros >= _NEARLY_ALL else down
-        return Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, f"{word} {{}}")
+        lacks = can_lack and zeros / known >= _NEARLY_ALL
+        pattern = up if delta > 0 else "no {}" if lacks else down
+        return Trait(abs(delta) + 0.06 * min(abs(gap), 3), delta > 0, pattern)
 
-    lists = (part.tolist() for part in (sizes, sums[:k, 0], means, averages))
-    return list(map(trait, *lists)), standing
+    return list(map(trait, sizes, means.tolist(), sums.tolist())), standing
 
 
 def level_trait(level: object, share: float, share_elsewhere: float) -> Trait:

@@ -13,13 +13,21 @@ from core.arrays import Array, Floats
 from core.errors import quoted
 from core.kernels.encoding import LARGEST
 from core.tables import dates, missing, numbers
-from core.tables.table import Cells, DateOrder, Decimal, Part, ReadOptions, Table, as_text
+from core.tables.table import (
+    SHORT_COLUMN,
+    Cells,
+    DateOrder,
+    Decimal,
+    Part,
+    ReadOptions,
+    Table,
+    as_text,
+)
 
 FEW_ROWS = 64
 ANY_UNIT = "*"
 _NO_ROWS = np.empty(0, np.intp)
 _EVIDENCE_ROWS = 500
-_SHORT_COLUMN = 1000
 _BARE = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+(?:e-[0-9]{1,2})?+\n)*+")
 COULD_BE_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
@@ -98,18 +106,22 @@ def are_plain_numbers(cells: Cells) -> bool:
 def read_if_bare(table: Table, name: str) -> Reading | None:
     """A short column of plain digits that can be read only one way, without polars's overhead."""
     cells = table.columns[name]
-    if len(cells) > _SHORT_COLUMN or table.options.decimal == ",":
+    if len(cells) > SHORT_COLUMN or table.options.decimal == ",":
+        return None
+    if isinstance(cells, pl.Series) and cells.dtype != pl.String:
         return None
     texts = cells if isinstance(cells, list) else cells.to_list()
-    present = [text for text in texts if text is not None]
-    if not set(map(type, present)) <= {str}:
+    present = [text for text in texts if text is not None] if None in texts else texts
+    try:
+        lines = "\n".join([*present, ""])
+    except TypeError:
         return None
-    lines = "\n".join([*present, ""])
     if not _BARE.fullmatch(lines) or lines.count("\n") != len(present):
         return None
     if "." in lines and all(COULD_BE_GROUPED.fullmatch(text) for text in present if "." in text):
         return None
-    return Reading(np.array(texts, np.float64), _NO_ROWS, "." if "." in lines else None)
+    values = np.array(cells, float) if isinstance(cells, list) else cells.cast(float).to_numpy()
+    return Reading(values, _NO_ROWS, "." if "." in lines else None)
 
 
 def as_texts(series: pl.Series) -> pl.Series:

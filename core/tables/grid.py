@@ -31,7 +31,7 @@ class Skipped:
 def not_blank(lines: Iterable[Line], skipped: Skipped) -> Iterator[Line]:
     for line in lines:
         text = "".join(line.cells).strip()
-        if text and not (text[0] in "-+=:|" and _is_rule(line)):
+        if text and not (text[-1] in "-+=:|" and _is_rule(line)):
             yield line
         else:
             skipped.blank_rows += 1
@@ -75,7 +75,7 @@ def table_from_lines(
 def _frame_of(columns: Iterable[tuple[str, ...]]) -> pl.DataFrame:
     return pl.DataFrame(
         [
-            pl.Series(str(place), [cell or None for cell in cells], pl.String)
+            pl.Series(str(place), [c or None for c in cells] if "" in cells else cells, pl.String)
             for place, cells in enumerate(columns)
         ]
     )

@@ -10,7 +10,7 @@ from core.arrays import Array, Labels
 from core.tables import missing
 from core.tables.cells import as_texts
 from core.tables.names import category_key
-from core.tables.table import Table, as_text
+from core.tables.table import SHORT_COLUMN, Table, as_text
 
 BLANK = ""
 TICKED, UNTICKED = frozenset({"yes", "1"}), frozenset({"no", "0"})
@@ -45,6 +45,10 @@ def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
     """The distinct cells, null among them, and each row's place in that list."""
     series = table.series(name)
     series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else as_texts(series)
+    if series.dtype == pl.String and len(series) <= SHORT_COLUMN:
+        texts = series.to_list()
+        place_of = {text: at for at, text in enumerate([None, *sorted({*texts} - {None})])}
+        return list(place_of), np.array([place_of[text] for text in texts], np.int64)
     distinct = series.unique().sort()[series.has_nulls() :]
     if series.dtype == pl.String:
         places = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from core.tables.table import ReadOptions, as_text
+from core.tables.table import SHORT_COLUMN, ReadOptions, as_text
 
 _SPREADSHEET_ERRORS = [
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
@@ -40,10 +40,14 @@ def stated(options: ReadOptions) -> set[str]:
 
 def without_markers(texts: pl.Series, options: ReadOptions) -> pl.Series:
     """The stripped cells of a column of numbers or dates, with null for each marker."""
-    return pl.DataFrame({"cell": texts}).select(_unmarked(frozenset(stated(options)))).to_series()
+    markers = AMONG_VALUES | stated(options) if options.missing else AMONG_VALUES
+    if len(texts) > SHORT_COLUMN:
+        return pl.DataFrame({"cell": texts}).select(_unmarked(markers)).to_series()
+    stripped = [(text or "").strip() for text in texts.to_list()]
+    return pl.Series([None if t.lower() in markers else t for t in stripped], dtype=pl.String)
 
 
 @lru_cache(16)
-def _unmarked(also: frozenset[str]) -> pl.Expr:
+def _unmarked(markers: frozenset[str]) -> pl.Expr:
     stripped = pl.col("cell").str.strip_chars()
-    return pl.when(~stripped.str.to_lowercase().is_in(list(AMONG_VALUES | also))).then(stripped)
+    return pl.when(~stripped.str.to_lowercase().is_in(list(markers))).then(stripped)

@@ -29,6 +29,7 @@ def category_key(text: str) -> str:
 
 def words(name: str) -> list[str]:
     """The lower-case words of a header, split at punctuation, digits and changes of case."""
-    letters = unicodedata.normalize("NFKD", name)
-    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return [word.lower() for word in _WORD.findall(bare)]
+    if not name.isascii():
+        letters = unicodedata.normalize("NFKD", name)
+        name = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return [word.lower() for word in _WORD.findall(name)]

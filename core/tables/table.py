@@ -66,6 +66,8 @@ class Continuing(ReadOptions):
     verbatim: list[str] = []
 
 
+SHORT_COLUMN = 1000
+"""Up to this many cells, Python is done before polars has planned its work."""
 EVERY_COLUMN = "*"
 DETECT = ReadOptions()
 # A plain default would be copied for every request.

@@ -23,6 +23,7 @@ _SUBTOTAL = r"(?i)^\s*(?:sub[- ]?total|zwischensumme|小[计計])(?:$|[\s:])"
 _TOTAL_IN_LOWER_CASE = (
     r"(?:totaa?le?s?|summ[ea]|suma|ergebnis)(?:$|[^a-z])|итог|[合总總小汇集][计計总]"
 )
+_NO_NUMBER = re.compile(r"[^-.\d\n]")
 _TOTAL_WORD = f"(?i){_TOTAL_IN_LOWER_CASE}"
 _AVERAGE = re.compile(r"(?i)average|mean|avg|平均")
 _BARE_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totale?s?|summe|gesamt|[合总總]\s*[计計])\W*")
@@ -92,8 +93,8 @@ def _subtotals(table: Table, frame: pl.DataFrame, ends: bool) -> Mask:
 
 
 def _has_total_word(columns: Iterable[pl.Series]) -> bool:
-    text = "\n".join(cell for column in columns for cell in column.to_list() if cell).lower()
-    return re.search(_TOTAL_IN_LOWER_CASE, text) is not None
+    text = "\n".join("\n".join(filter(None, column.to_list())) for column in columns).lower()
+    return _NO_NUMBER.search(text) is not None and re.search(_TOTAL_IN_LOWER_CASE, text) is not None
 
 
 def _add_up(values: Floats, rows: Array) -> Mask:

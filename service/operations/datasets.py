@@ -29,7 +29,7 @@ from service.storage.blocks import (
 from service.storage.catalog import Entry
 from service.storage.database import new_id
 from service.storage.files import Draft
-from service.storage.formats import table_file
+from service.storage.frames import of_table
 from service.storage.schema import datasets
 from service.storage.store import BLOCKS, ROWS, SUMMARY, Store
 
@@ -65,9 +65,7 @@ def _joined(store: Store, parts: list[str], draft: Draft) -> list[Block]:
     for done, name in enumerate(parts):
         entry = store.catalog.get(datasets, name)
         if BLOCKS in entry["checksums"]:
-            blocks += copy_blocks(
-                store, name, blocks_of(store, datasets, entry), draft, len(blocks)
-            )
+            blocks += copy_blocks(store, name, blocks_of(store, entry), draft, len(blocks))
         else:
             table = dataset_table(store, name, DETECT)
             step = rows_in(store.sizing.block_bytes, len(table.columns))
@@ -88,7 +86,7 @@ def _save(store: Store, table: Table, rfm: dict[str, Any] | None) -> DatasetAnsw
         raise InvalidError("too_few_rows", "The table has no rows of data. Send at least 1 row.")
     with store.files.draft(new_id("d")) as draft:
         table.compact()
-        draft.put_aside(ROWS, table_file(table))
+        draft.put_aside(ROWS, of_table(table))
         selection = survey(table, ColumnOptions())
         summary = _summary(summarise_columns(selection, {}), selection.notices, table, rfm)
         return _finish(store, draft, summary, table.n_rows)
@@ -113,7 +111,7 @@ def _summary(
 
 def get_dataset(store: Store, dataset_id: str) -> DatasetAnswer:
     entry = store.catalog.get(datasets, dataset_id)
-    return _answer(entry, orjson.loads(store.read(datasets, entry, SUMMARY)))
+    return _answer(entry, orjson.loads(store.read(entry, SUMMARY)))
 
 
 def list_datasets(store: Store, limit: int, cursor: str | None) -> Page[DatasetItem]:

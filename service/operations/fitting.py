@@ -10,7 +10,7 @@ from service.decoding import Decoded, Upload, decode_or_cut
 from service.operations.models import finish_model, following, scoped, stored_assignment
 from service.operations.tables import blocks_if_large, if_large, whole
 from service.requests import FitRequest
-from service.storage import formats
+from service.storage import frames
 from service.storage.blocks import Block, StoredBlocks, copy_blocks, dump_blocks
 from service.storage.database import new_id
 from service.storage.store import (
@@ -61,15 +61,15 @@ def _fit_whole(
     with store.files.draft(new_id("m")) as draft:
         if options.store_rows:
             table.compact()
-            draft.put_aside(ROWS, formats.table_file(table))
+            draft.put_aside(ROWS, frames.of_table(table))
         with stage("fitting", 0.1, 0.9):
             model, assignment = fit(table, options, scope, previous)
         if options.store_rows:
-            draft.put_aside(ASSIGNMENTS, formats.assignment_file(assignment))
+            draft.put_aside(ASSIGNMENTS, frames.of_assignment(assignment))
         if options.store_rows and table.n_rows > _SKETCHED_PAST and model.summary.k <= _SKETCHED_K:
             rows, labels = FittedRows(model, table, assignment).sketch()
-            draft.put(SKETCHED_ROWS, formats.dump_table(rows))
-            draft.put(SKETCHED_ASSIGNMENTS, formats.dump_assignment(labels))
+            draft.put_aside(SKETCHED_ROWS, frames.of_table(rows))
+            draft.put_aside(SKETCHED_ASSIGNMENTS, frames.of_assignment(labels))
         with stage("saving", 0.9, 1):
             return finish_model(store, draft, model, options.alias)
 
@@ -94,6 +94,6 @@ def _fit_in_blocks(
                 dump_blocks([Block(own.n_rows, own.checksums | labels) for own, labels in copies]),
             )
             draft.put(CENSUS, census.model_dump_json().encode())
-            draft.put(ROWS, formats.dump_table(view.table))
-            draft.put(ASSIGNMENTS, formats.dump_assignment(view.assignment))
+            draft.put_aside(ROWS, frames.of_table(view.table))
+            draft.put_aside(ASSIGNMENTS, frames.of_assignment(view.assignment))
         return finish_model(store, draft, model, options.alias)

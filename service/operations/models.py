@@ -1,7 +1,7 @@
 """Fitting, finding and deleting models."""
 
 from collections.abc import Callable
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from core.blocks.sampling import sampled_notice
 from core.errors import InvalidError, listed
@@ -13,7 +13,7 @@ from service.decoding import Decoded
 from service.errors import ConflictError
 from service.operations.tables import stored_blocks, table_for, whole
 from service.requests import EvaluateRequest, FitRequest, PredictRequest, SelectKRequest
-from service.storage import formats
+from service.storage import formats, frames
 from service.storage.catalog import Entry
 from service.storage.database import new_id
 from service.storage.files import Draft
@@ -101,7 +101,7 @@ def delete_model(store: Store, name: str) -> None:
 
 def fitted_rows(store: Store, entry: Entry) -> Table:
     """Of a fit in blocks, a sample that says so."""
-    table = formats.load_table(_record(store, entry, ROWS))
+    table = frames.as_table(_record(store, entry, ROWS))
     if BLOCKS in entry["checksums"]:
         table.notices = [sampled_notice(table.n_rows, entry["n_rows"])]
     return table
@@ -109,15 +109,11 @@ def fitted_rows(store: Store, entry: Entry) -> Table:
 
 def all_fitted_rows(store: Store, entry: Entry) -> Table:
     in_blocks = BLOCKS in entry["checksums"]
-    return (
-        whole(store, stored_blocks(store, models, entry))
-        if in_blocks
-        else fitted_rows(store, entry)
-    )
+    return whole(store, stored_blocks(store, entry)) if in_blocks else fitted_rows(store, entry)
 
 
 def fitted_assignment(store: Store, entry: Entry) -> Assignment:
-    return formats.load_assignment(_record(store, entry, ASSIGNMENTS))
+    return frames.as_assignment(_record(store, entry, ASSIGNMENTS))
 
 
 def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
@@ -126,14 +122,14 @@ def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
     return fitted_assignment(store, entry) if is_whole else None
 
 
-def _record(store: Store, entry: Entry, part: str) -> IO[bytes]:
+def _record(store: Store, entry: Entry, part: str) -> frames.Frame:
     if part not in entry["checksums"]:
         detail = (
             "The model has no stored rows: it was fitted with `store_rows` off, updated or "
             "imported. Send the table to /predict or /evaluate."
         )
         raise ConflictError("rows_unavailable", detail)
-    return store.opened(models, entry, part)
+    return store.frame(entry, part)
 
 
 def _answer(entry: Entry, model: Model, aliases: list[str]) -> ModelAnswer:

@@ -26,7 +26,7 @@ from service.replies import Reply
 from service.requests import PredictRequest
 from service.rows import RowLists, rows_reply
 from service.storage.blocks import on_threads
-from service.storage.schema import datasets, models
+from service.storage.schema import datasets
 from service.storage.store import BLOCKS, Store, StoredModel
 
 # Texts and categories can make a short table into more points than this.
@@ -45,7 +45,7 @@ def predict_rows(store: Store, upload: Upload, accept: str) -> Reply:
     if pieces:
         parts = on_threads(store, partial(place, date_orders(pieces, dates)), _paced(pieces))
     elif entry and BLOCKS in entry["checksums"]:
-        blocks = stored_blocks(store, datasets, entry, options.read)
+        blocks = stored_blocks(store, entry, options.read)
         parts = blocks.map(partial(place, date_orders(blocks.tables(), dates)))
     else:
         table, width = table_for(store, decoded), len(stored.model.plan.shares)
@@ -129,7 +129,7 @@ def assignments(
         return answer
 
     if BLOCKS in stored.entry["checksums"]:
-        parts = stored_blocks(store, models, stored.entry).map_fitted(recalled)
+        parts = stored_blocks(store, stored.entry).map_fitted(recalled)
         return long_reply(parts, accept, store.scratch())
     rows = partial(fitted_rows, store, stored.entry)
     return rows_reply(recalled(fitted_assignment(store, stored.entry), rows), accept)

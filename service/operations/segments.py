@@ -29,8 +29,7 @@ from service.operations.models import fitted_assignment, fitted_rows
 from service.operations.predictions import kept_columns
 from service.replies import JSON, Reply
 from service.rows import preferred, rows_reply
-from service.storage import formats
-from service.storage.schema import models
+from service.storage import frames
 from service.storage.store import (
     CENSUS,
     ROWS,
@@ -170,7 +169,7 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
     entry, model, *_ = stored
     count, exact = model.summary.n_rows, None
     if CENSUS in entry["checksums"]:
-        census = Census.model_validate_json(store.read(models, entry, CENSUS))
+        census = Census.model_validate_json(store.read(entry, CENSUS))
         count, exact = MOST_SAMPLED_ROWS, partial(exact_figures, census)
     if ROWS in entry["checksums"]:
         reserve_for_table(count, max(len(model.summary.columns), len(model.plan.shares)))
@@ -185,8 +184,8 @@ def _sketch(store: Store, stored: StoredModel) -> FittedRows:
     if SKETCHED_ROWS not in entry["checksums"]:
         return _rows(store, stored)
     reserve_for_table(SKETCH_ROWS, max(len(model.summary.columns), len(model.plan.shares)))
-    table = formats.load_table(store.opened(models, entry, SKETCHED_ROWS))
-    assignment = formats.load_assignment(store.opened(models, entry, SKETCHED_ASSIGNMENTS))
+    table = frames.as_table(store.frame(entry, SKETCHED_ROWS))
+    assignment = frames.as_assignment(store.frame(entry, SKETCHED_ASSIGNMENTS))
     return FittedRows(model, table, assignment, is_sketch=True)
 
 

@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
-import sqlalchemy as sa
-
 from core.blocks.sampling import draw_sample, sampled_notice
 from core.budget import reserve_for_table
 from core.errors import InvalidError, TooLargeError
@@ -14,7 +12,7 @@ from core.progress import stage
 from core.tables.pieces import Pieces, joined
 from core.tables.table import ReadOptions, Table
 from service.decoding import Cutting, Decoded, Request, Upload, decode_or_cut, no_table
-from service.storage import formats
+from service.storage import frames
 from service.storage.blocks import StoredBlocks, blocks_of, write_blocks
 from service.storage.database import Entry, new_id
 from service.storage.schema import datasets
@@ -54,19 +52,17 @@ def dataset_table(
 ) -> Table:
     entry = store.catalog.get(datasets, dataset_id)
     if BLOCKS not in entry["checksums"]:
-        table = formats.load_table(store.opened(datasets, entry, ROWS))
+        table = frames.as_table(store.frame(entry, ROWS))
         table.options = _overridden(table, read)
         return table
-    blocks = stored_blocks(store, datasets, entry, read)
+    blocks = stored_blocks(store, entry, read)
     if may_sample and store.sizing.is_large(entry["n_rows"], entry["n_columns"]):
         return sample_of(blocks)
     return whole(store, blocks)
 
 
-def stored_blocks(
-    store: Store, table: sa.Table, entry: Entry, read: ReadOptions | None = None
-) -> StoredBlocks:
-    blocks = StoredBlocks(store, entry["id"], blocks_of(store, table, entry))
+def stored_blocks(store: Store, entry: Entry, read: ReadOptions | None = None) -> StoredBlocks:
+    blocks = StoredBlocks(store, entry["id"], blocks_of(store, entry))
     if read:
         blocks.read_with(_overridden(blocks.first(), read))
     return blocks
@@ -87,7 +83,7 @@ def blocks_if_large(
     entry = options.dataset_id and store.catalog.get(datasets, options.dataset_id)
     is_large = entry and store.sizing.is_large(entry["n_rows"], entry["n_columns"])
     in_blocks = is_large and BLOCKS in entry["checksums"]
-    yield stored_blocks(store, datasets, entry, options.read) if in_blocks else None
+    yield stored_blocks(store, entry, options.read) if in_blocks else None
 
 
 def sample_of(blocks: StoredBlocks) -> Table:

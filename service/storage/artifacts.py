@@ -9,6 +9,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO, Protocol
 
+import numpy as np
+
+from core.arrays import Array
 from core.errors import UnavailableError
 from service.errors import DiskFullError
 
@@ -27,7 +30,10 @@ class Artifacts(Protocol):
     def finish(self, folder: str, name: str, file: IO[bytes]) -> None: ...
 
     def opened(self, folder: str, name: str) -> IO[bytes]:
-        """Raises `FileNotFoundError`, as `chunks` does."""
+        """Raises `FileNotFoundError`, as `mapped` and `chunks` do."""
+
+    def mapped(self, folder: str, name: str) -> Array:
+        """Its bytes, read-only."""
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]: ...
 
@@ -80,6 +86,9 @@ class LocalArtifacts:
     def opened(self, folder: str, name: str) -> IO[bytes]:
         """polars maps a real file into memory, which saves copying it."""
         return (self._root / folder / name).open("rb")
+
+    def mapped(self, folder: str, name: str) -> Array:
+        return np.asarray(np.memmap(self._root / folder / name, np.uint8, "r"))
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]:
         with self.opened(folder, name) as file:
@@ -141,8 +150,14 @@ class BucketArtifacts:
             self._bucket.copy(f"{folder}/{name}", f"{to_folder}/{to_name}")
 
     def opened(self, folder: str, name: str) -> IO[bytes]:
+        return io.BytesIO(self._whole(folder, name))
+
+    def mapped(self, folder: str, name: str) -> Array:
+        return np.frombuffer(self._whole(folder, name), np.uint8)
+
+    def _whole(self, folder: str, name: str) -> bytes:
         with _reaching():
-            return io.BytesIO(self._bucket.get(f"{folder}/{name}").bytes().to_bytes())
+            return self._bucket.get(f"{folder}/{name}").bytes().to_bytes()
 
     def chunks(self, folder: str, name: str) -> Iterator[bytes]:
         with _reaching():

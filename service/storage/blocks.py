@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
-import sqlalchemy as sa
 
 from core.budget import reserve
 from core.kernels.pool import thread_count
@@ -17,7 +16,7 @@ from core.model import Assignment
 from core.progress import advance
 from core.tables.pieces import aligned
 from core.tables.table import ReadOptions, Table
-from service.storage import formats
+from service.storage import frames
 from service.storage.database import Entry
 from service.storage.files import Draft
 from service.storage.store import BLOCKS, ROWS, Store
@@ -36,11 +35,11 @@ class Block(NamedTuple):
     """By file name: its rows, and then their assignment if they were fitted."""
 
 
-def blocks_of(store: Store, table: sa.Table, entry: Entry) -> list[Block]:
+def blocks_of(store: Store, entry: Entry) -> list[Block]:
     """A small table is one block."""
     if BLOCKS not in entry["checksums"]:
         return [Block(entry["n_rows"], {ROWS: entry["checksums"][ROWS]})]
-    return [Block(*block) for block in orjson.loads(store.read(table, entry, BLOCKS))]
+    return [Block(*block) for block in orjson.loads(store.read(entry, BLOCKS))]
 
 
 def dump_blocks(blocks: Sequence[Block]) -> bytes:
@@ -55,7 +54,8 @@ def write_blocks(
     def write(numbered: tuple[int, Table]) -> Block:
         name, table = _name("rows", numbered[0]), numbered[1]
         return Block(
-            table.n_rows, {name: store.files.put(draft.id, name, formats.dump_table(table))}
+            table.n_rows,
+            {name: store.files.put(draft.id, name, frames.of_table(table).as_parquet())},
         )
 
     blocks: list[Block] = []
@@ -119,18 +119,17 @@ class _Reader:
         return aligned(table, self.names)
 
     def assignment(self, block: Block) -> Assignment:
-        return formats.load_assignment(_file(self.store, self.folder, block, 1))
+        return frames.as_assignment(_frame(self.store, self.folder, block, 1))
 
 
 def _loaded(store: Store, folder: str, block: Block) -> Table:
-    return formats.load_table(_file(store, folder, block, 0))
+    return frames.as_table(_frame(store, folder, block, 0))
 
 
-def _file(store: Store, folder: str, block: Block, place: int) -> IO[bytes]:
+def _frame(store: Store, folder: str, block: Block, place: int) -> frames.Frame:
     with store.unless_deleted(folder):
-        return store.files.opened(
-            {"id": folder, "checksums": block.checksums}, list(block.checksums)[place]
-        )
+        entry = {"id": folder, "checksums": block.checksums}
+        return frames.read_frame(store.files.opened(entry, list(block.checksums)[place]))
 
 
 class _Task(NamedTuple):
@@ -218,7 +217,7 @@ def _labelling(
     if folder is None:
         return {}, result
     name = _name("assignments", at.number)
-    checksum = reader.store.files.put(folder, name, formats.dump_assignment(assignment))
+    checksum = reader.store.files.put(folder, name, frames.of_assignment(assignment).as_parquet())
     reader.store.erase_if_abandoned(folder)
     return {name: checksum}, result
 

@@ -46,7 +46,7 @@ def _copy_entry(source: Store, target: Store, table: sa.Table, entry: Entry) -> 
     try:
         with target.files.draft(entry["id"]) as draft:
             checksums = dict(entry["checksums"])
-            for block in blocks_of(source, table, entry) if BLOCKS in checksums else ():
+            for block in blocks_of(source, entry) if BLOCKS in checksums else ():
                 checksums |= block.checksums
             for name in checksums:
                 with target.scratch() as file:

@@ -20,12 +20,13 @@ from typing import IO, Any, cast
 import sqlalchemy as sa
 import xxhash
 
+from core.arrays import Array
 from core.errors import CoveyError, UnavailableError, quoted
 from core.kernels.pool import run_each
 from service.errors import DamagedError
 from service.storage.artifacts import CHUNK_BYTES, Artifacts
 from service.storage.database import Database, Entry
-from service.storage.formats import Writing
+from service.storage.frames import Frame, Writing
 from service.storage.schema import unlisted
 
 _WRITING_SECONDS = 12.0
@@ -63,9 +64,12 @@ class Draft:
     def put(self, name: str, content: bytes | IO[bytes]) -> None:
         self.checksums[name] = self._files.put(self.id, name, content)
 
-    def put_aside(self, name: str, writing: Writing) -> None:
-        """Store a file while the work goes on."""
+    def put_aside(self, name: str, frame: Frame) -> None:
+        """Store it while the work goes on."""
+        for own_name, writing in frame.files(name).items():
+            self._write_aside(own_name, writing)
 
+    def _write_aside(self, name: str, writing: Writing) -> None:
         def written() -> IO[bytes]:
             file = self._open.enter_context(
                 self._files.artifacts.begin(self.id, name, writing.size)
@@ -73,8 +77,8 @@ class Draft:
             writing.into(file)
             return file
 
-        # Encoding takes as much memory again, which should not add to that of the work.
-        early = written() if writing.size > _LARGE_BYTES else None
+        # The memory that encoding takes should not add to that of the work.
+        early = written() if writing.is_encoded and writing.size > _LARGE_BYTES else None
         self._coming[name] = self._aside.submit(
             lambda: self._files.finish(self.id, name, early or written())
         )
@@ -152,6 +156,15 @@ class Files:
             unless_sound.pop_all()
         file.seek(0)
         return cast(IO[bytes], file)
+
+    def mapped(self, entry: Entry, name: str) -> Array:
+        """Its bytes, once they have been checked."""
+        try:
+            content = self.artifacts.mapped(entry["id"], name)
+        except (FileNotFoundError, ValueError):  # An empty file cannot be mapped.
+            raise _damaged(entry["id"], name) from None
+        _verify(entry, name, xxhash.xxh3_128_hexdigest(content.data))
+        return content
 
     def download(self, entry: Entry, name: str, into: IO[bytes]) -> None:
         digest = _DIGESTS[len(entry["checksums"][name])]()

@@ -1,4 +1,4 @@
-"""Format 1: a model as a joblib file of builtins, and tables as Parquet."""
+"""Format 1 of a model: a joblib file of builtins."""
 
 import io
 import pickle
@@ -6,23 +6,19 @@ import pickletools
 import re
 import struct
 import zipfile
-from typing import IO, Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
-import orjson
-import polars as pl
 from pydantic import ValidationError
 
 from core.arrays import Array
-from core.errors import Notice, quoted
-from core.model import Assignment, Model
+from core.errors import quoted
+from core.model import Model
 from core.plain import put_together, require, take_apart
-from core.tables.table import ReadOptions, Table, as_series
 from service.errors import DamagedError
 
 FORMAT = 1
-_GROUP_ROWS = 1 << 22
 _PICKLE_PROTOCOL = 4
 _MOST_OPCODES = 40
 _VALUES = {"BININT1", "BININT2", "BININT"} | {
@@ -108,89 +104,3 @@ def _array(content: bytes, most: int) -> Array:
     require(max(shape, default=0) <= most, "an array is too large")
     values = np.frombuffer(content, header["type"].decode(), offset=header.end())
     return values.reshape(shape, order="F" if header["order"] == b"True" else "C")
-
-
-class Writing(NamedTuple):
-    """A Parquet file that is yet to be written, from parts that no longer change."""
-
-    frame: pl.DataFrame
-    about: bytes
-
-    @property
-    def size(self) -> int:
-        return int(self.frame.estimated_size())
-
-    def into(self, file: IO[bytes]) -> None:
-        floats = sum(cells.estimated_size() for cells in self.frame if cells.dtype.is_float())
-        self.frame.write_parquet(
-            file,
-            # Measured numbers hardly shrink, and trying takes three times as long.
-            compression="uncompressed" if 2 * floats > self.size else "lz4",
-            row_group_size=_GROUP_ROWS,
-            statistics=False,
-            metadata={"covey": self.about.decode()},
-        )
-
-    def as_bytes(self) -> bytes:
-        self.into(file := io.BytesIO())
-        return file.getvalue()
-
-
-def dump_table(table: Table) -> bytes:
-    return table_file(table).as_bytes()
-
-
-def table_file(table: Table) -> Writing:
-    """The cells as they were read, before any column was given a type."""
-    about = {
-        "format": FORMAT,
-        "names": list(table.columns),
-        "named": table.named,
-        "options": table.options.model_dump(include=set(ReadOptions.model_fields)),
-        "detected": table.detected,
-        "notices": [notice.model_dump() for notice in table.notices],
-    }
-    if isinstance(table.places, np.ndarray):  # A sample. A block's place follows from its order.
-        about["places"] = table.places.tolist()
-    # polars reads some names as patterns, so the file's own names are positions.
-    columns = {str(at): table.series(name) for at, name in enumerate(table.columns)}
-    return Writing(pl.DataFrame(columns), orjson.dumps(about))
-
-
-def load_table(file: IO[bytes]) -> Table:
-    """It closes the file, as `load_assignment` does."""
-    with file:
-        about = orjson.loads(pl.read_parquet_metadata(file)["covey"])
-        file.seek(0)
-        frame = pl.read_parquet(file)
-    return Table(
-        dict(zip(about["names"], frame, strict=True)),
-        frame.height,
-        about["named"],
-        ReadOptions(**about["options"]),
-        about["detected"],
-        [Notice(**notice) for notice in about["notices"]],
-        places=np.array(about["places"]) if "places" in about else None,
-    )
-
-
-def dump_assignment(assignment: Assignment) -> bytes:
-    return assignment_file(assignment).as_bytes()
-
-
-def assignment_file(assignment: Assignment) -> Writing:
-    parts = {
-        name: as_series(part) if isinstance(part, list) else part
-        for name, part in assignment._asdict().items()
-        if part is not None
-    }
-    return Writing(pl.DataFrame(parts), orjson.dumps({"format": FORMAT}))
-
-
-def load_assignment(file: IO[bytes]) -> Assignment:
-    with file:
-        frame = pl.read_parquet(file)
-    parts: dict[str, Any] = {
-        part.name: part if part.name == "ids" else part.to_numpy() for part in frame
-    }
-    return Assignment(**parts)

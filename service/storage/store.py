@@ -18,6 +18,7 @@ from service.storage.artifacts import BucketArtifacts, LocalArtifacts
 from service.storage.catalog import Catalog, add, aliases_of, find, remove
 from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
+from service.storage.frames import Frame, floats_beside, read_frame
 from service.storage.jobs import Attempt, Jobs, note_made, unlist_results
 from service.storage.loaded import LoadedModels, Term
 from service.storage.loaded import StoredModel as StoredModel
@@ -95,18 +96,21 @@ class Store:
             self.term.end()
         return entry
 
-    def read(self, table: sa.Table, entry: Entry, part: str) -> bytes:
-        with self.opened(table, entry, part) as file:
+    def read(self, entry: Entry, part: str) -> bytes:
+        self._note(entry)
+        with self.unless_deleted(entry["id"]), self.files.opened(entry, part) as file:
             return file.read()
 
-    def opened(self, table: sa.Table, entry: Entry, part: str) -> IO[bytes]:
+    def frame(self, entry: Entry, part: str) -> Frame:
         if part == ROWS:
             width = entry.get("n_columns") or len(self.model(entry["id"]).model.summary.columns)
             rows = MOST_SAMPLED_ROWS if BLOCKS in entry["checksums"] else entry["n_rows"]
             reserve_for_table(min(rows, entry["n_rows"]), width)
         self._note(entry)
+        beside = floats_beside(part)
         with self.unless_deleted(entry["id"]):
-            return self.files.opened(entry, part)
+            floats = self.files.mapped(entry, beside) if beside in entry["checksums"] else None
+            return read_frame(self.files.opened(entry, part), floats)
 
     @contextmanager
     def unless_deleted(self, folder: str) -> Iterator[None]:
@@ -153,7 +157,7 @@ class Store:
         stored = self._loaded.load(
             name,
             lambda name: self.catalog.get(models, name),
-            lambda entry: self.read(models, entry, MODEL),
+            lambda entry: self.read(entry, MODEL),
         )
         self._note(stored.entry)
         return stored

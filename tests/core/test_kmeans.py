@@ -9,7 +9,8 @@ from core.algorithms.centres import fitting as engine
 from core.errors import InvalidError
 from core.preprocessing import deferred
 from core.tables.table import table_of
-from service.storage.formats import dump_assignment, dump_model
+from service.storage.formats import dump_model
+from service.storage.frames import of_assignment
 from tests.core.populations import refitted, sample
 from tests.support import fitted, groups, warning_codes
 
@@ -159,7 +160,7 @@ def test_points_on_demand_give_the_same_model_as_held_ones(options, monkeypatch)
     def stored():
         model, assignment = fitted(data, **options)
         again = refitted(model, data, k=3).model
-        return dump_model(model), dump_assignment(assignment), dump_model(again)
+        return dump_model(model), of_assignment(assignment).as_parquet(), dump_model(again)
 
     held, reads = stored(), []
     monkeypatch.setattr(deferred, "FEWEST_NUMBERS", 0)

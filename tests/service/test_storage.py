@@ -9,16 +9,18 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import polars as pl
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from core.errors import UnavailableError
+from core.tables.table import table_of
 from service.decoding import Upload
 from service.errors import DamagedError
 from service.operations.fitting import fit_model
 from service.settings import Settings
-from service.storage import formats, loaded
+from service.storage import formats, frames, loaded
 from service.storage.jobs import SupersededError
 from service.storage.schema import REVISION, metadata, models, unlisted
 from service.storage.store import ROWS, Store
@@ -106,11 +108,11 @@ def test_an_attempt_that_lost_its_job_stores_nothing_and_a_retry_stores_no_secon
 def test_one_changed_byte_of_stored_rows_is_found(store, tmp_path):
     made = fit_model(store, Upload(CUSTOMERS.read_bytes(), "", "k=3", 1 << 20)).model_id
     entry, rows = store.catalog.get(models, made), tmp_path / "artifacts" / made / ROWS
-    content = bytearray(store.read(models, entry, ROWS))
+    content = bytearray(store.read(entry, ROWS))
     content[len(content) // 2] ^= 1
     rows.write_bytes(content)
     with pytest.raises(DamagedError):
-        store.read(models, entry, ROWS)
+        store.read(entry, ROWS)
 
 
 def test_a_change_ends_the_leases_of_others_in_the_folder(store, tmp_path, monkeypatch):
@@ -169,3 +171,25 @@ def test_every_array_of_a_model_is_checked_for_shape():
         np.savez(packed := io.BytesIO(), **arrays | {name: array[..., :-1]})
         with pytest.raises(DamagedError):
             formats.load_model(pickle.dumps(parts | {"arrays": packed.getvalue()}))
+
+
+@pytest.mark.parametrize("others", [False, True])
+def test_long_columns_of_floats_come_back_whole_and_checked(tmp_path, storage, others, monkeypatch):
+    for name, value in storage.items():
+        monkeypatch.setenv(name, value)
+    store, values = Store.of(Settings(data_dir=tmp_path)), np.random.default_rng(0).random(70_000)
+    columns = {"a": values, "b": np.where(values < 0.1, np.nan, -values)}
+    if others:
+        gaps = pl.Series(values).scatter(5, None)
+        columns = {"gaps": gaps, "b": columns["b"], "word": values.astype(str), "a": values}
+    whole = pl.DataFrame(columns)
+    table = table_of(whole.columns, pl.concat([whole[:9], whole[9:]]).get_columns(), "arrow")
+    with store.files.draft("x_floats") as draft:
+        draft.put_aside(ROWS, frames.of_table(table))
+        entry = draft.entry | {"n_rows": len(values), "n_columns": whole.width}
+        assert frames.as_table(store.frame(entry, ROWS)).frame().equals(whole)
+        for damaged in (b"", b"\x93NUMPY"):
+            store.files.put(draft.id, "rows.npy", damaged)
+            with pytest.raises(DamagedError, match=r"rows\.npy"):
+                store.frame(entry, ROWS)
+    store.database.engine.dispose()

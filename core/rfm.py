@@ -144,7 +144,7 @@ def _lines(orders: Table, options: RfmOptions, notices: list[Notice]) -> pl.Data
 
 def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
     """A return lowers the amount, and is neither an order nor a visit."""
-    amount, bought, order = pl.col("amount"), pl.col("bought"), pl.col("moment")
+    amount, order = pl.col("amount"), pl.col("moment")
     if "order" in lines.columns:  # Lines without one still go by their moment.
         by_id, by_moment = (
             pl.col(name).rank("dense").cast(pl.Int64) for name in ("order", "moment")
@@ -154,11 +154,13 @@ def _by_customer(lines: pl.DataFrame, as_of: float) -> pl.DataFrame:
     stands = pl.Series(~_in_cancelled_orders(lines))
     return (
         lines.lazy()
-        .with_columns(bought=(amount.round(8) > 0) & stands)
+        .with_columns(pl.when((amount.round(8) > 0) & stands).then(pl.col("moment", "order")))
         .group_by("customer", maintain_order=True)
         .agg(
-            recency_days=as_of - pl.col("moment").filter(bought).max().floor(),
-            purchase_count=pl.col("order").filter(bought).n_unique().cast(pl.Int64),
+            recency_days=as_of - pl.col("moment").max().floor(),
+            purchase_count=(pl.col("order").n_unique() - pl.col("order").has_nulls()).cast(
+                pl.Int64
+            ),
             total_amount=amount.sum().round(8),
         )
         .with_columns(avg_basket=pl.col("total_amount") / pl.col("purchase_count"))

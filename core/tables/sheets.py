@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 from python_calamine import (
     CalamineError,
@@ -25,31 +26,27 @@ from core.errors import (
 from core.tables.grid import Skipped, head_of, not_blank, table_from_lines
 from core.tables.header import Line, find_opening
 from core.tables.names import header_key
+from core.tables.ods import Corner, merged_rows
 from core.tables.table import Expecting, ReadOptions, Table, as_text
-
-Corner = tuple[int, int]
 
 
 def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
     zipped = content.startswith(b"PK")
-    can_merge = b"opendocument" not in content[:100]  # calamine reads no merged cells in ods.
+    is_ods = zipped and b"opendocument" in content[:100]
     try:
         if zipped:
             _check_unpacked_size(content, max_bytes)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = _candidates(book, options.sheet, can_merge)
-    except (CalamineError, zipfile.BadZipFile) as error:
+        sheets = _candidates(book, options.sheet, not is_ods)
+        sheet = _chosen(sheets, options)
+        merged = merged_rows(content, sheet.name) if is_ods else sheet.merged_cell_ranges
+    except (CalamineError, zipfile.BadZipFile, ExpatError) as error:
         remedy = "Save it again, without a password. Send a zipped CSV unzipped, or as gzip."
         raise UnreadableError(
             "invalid_workbook", f"The workbook cannot be read: {error}. {remedy}"
         ) from None
-    if not sheets:
-        raise InvalidError("no_rows", "The workbook has no rows on any sheet. Send one with data.")
-    usual = options.usual_sheet if isinstance(options, Expecting) else None
-    sheet = next((sheet for sheet in sheets if sheet.name == usual), None) or _main_sheet(sheets)
     rows = sheet.to_python(skip_empty_area=False)
-    if can_merge:
-        _fill_down(rows, sheet.merged_cell_ranges, options)
+    _fill_down(rows, merged, options)
     table = table_from_lines(_lines(rows), options, "xlsx" if zipped else "xls")
     table.detected["sheet"] = sheet.name
     if others := [other.name for other in sheets if other is not sheet]:
@@ -95,7 +92,7 @@ def _check_unpacked_size(content: bytes, max_bytes: int) -> None:
 
 
 def _candidates(
-    book: CalamineWorkbook, stated: str | int | None, can_merge: bool
+    book: CalamineWorkbook, stated: str | int | None, with_merged: bool
 ) -> list[CalamineSheet]:
     if stated is None:
         names = [
@@ -111,11 +108,15 @@ def _candidates(
             raise InvalidError(
                 "invalid_option", f"`read.sheet`: there is no {quoted(stated)}. {hint}"
             )
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=can_merge) for name in names)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=with_merged) for name in names)
     return [sheet for sheet in sheets if sheet.height]
 
 
-def _main_sheet(sheets: list[CalamineSheet]) -> CalamineSheet:
-    """The first sheet that is not a cover page beside a far larger one."""
+def _chosen(sheets: list[CalamineSheet], options: ReadOptions) -> CalamineSheet:
+    """That of the fit, or else the first that is not a cover page beside a far larger one."""
+    if not sheets:
+        raise InvalidError("no_rows", "The workbook has no rows on any sheet. Send one with data.")
+    usual = options.usual_sheet if isinstance(options, Expecting) else None
     largest = max(sheet.height * sheet.width for sheet in sheets)
-    return next(sheet for sheet in sheets if 3 * sheet.height * sheet.width >= largest)
+    main = next(sheet for sheet in sheets if 3 * sheet.height * sheet.width >= largest)
+    return next((sheet for sheet in sheets if sheet.name == usual), main)

@@ -2,6 +2,7 @@ import datetime
 import gzip
 import io
 import json
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -385,3 +386,41 @@ def test_a_merged_label_holds_for_its_rows_and_a_merged_amount_counts_once():
     assert found["year"] == ["2023"] * 3 + ["2024"] * 3
     assert found["region"] == ["North"] * 3 + ["South"] * 3
     assert found["bonus"] == ["50", None, None, "70", None, None]
+
+
+def test_a_label_merged_over_rows_of_an_ods_sheet_holds_for_each():
+    def cell(text, rows=1):
+        about = f'office:value-type="string" table:number-rows-spanned="{rows}"'
+        return f"<table:table-cell {about}><text:p>{text}</text:p></table:table-cell>"
+
+    def sheet(name, *rows):
+        blank = (
+            '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+        )
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        body = "".join(f"<table:table-row>{margin}{''.join(row)}</table:table-row>" for row in rows)
+        return f'<table:table table:name="{name}">{blank}{body}</table:table>'
+
+    covered, names = "<table:covered-table-cell/>", [cell("region"), cell("shop"), cell("note")]
+    sheets = sheet("old", names, [cell("West"), cell("x"), cell("shut", 3)]) + sheet(
+        "new",
+        names,
+        [cell("North", 3), cell("a"), cell("own")],
+        [covered, cell("b")],
+        [covered, cell("c"), cell("let", 2)],
+        [cell("South"), cell("d"), covered],
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    body = f"<office:body><office:spreadsheet>{sheets}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
+        )
+    found = read_table(file.getvalue(), ReadOptions(sheet="new")).frame()
+    assert found["region"].to_list() == ["North", "North", "North", "South"]
+    assert found["note"].to_list() == ["own", None, "let", "let"]

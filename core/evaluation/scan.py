@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
-from core.algorithms.centres.moves import descend, loosen
+from core.algorithms.centres.moves import bisect, descend, loosen
 from core.algorithms.centres.search import find_basin, seeds
 from core.algorithms.pacing import quiet
 from core.arrays import Array, Floats, Labels, or_none
@@ -85,7 +85,11 @@ class Scan:
         bends = []
         for span in {1, max(1, k // _CLUSTERS_PER_STEP)}:
             ks = (k - span, k, min(k + span, len(self.points)))
-            bends.append(_bend(*(self.solution(n).inertia for n in ks)))
+            before, at, after = (self.solution(n).inertia for n in ks)
+            if k >= _SMALL_K:  # A single try at more clusters may do worse than halving a few.
+                savings = bisect(self.rows, self.solution(k), np.random.default_rng(self.seed))[2]
+                after = min(after, at - np.sort(savings)[-span:].sum())
+            bends.append(_bend(before, at, after))
             if self.is_blurred:
                 bends.append(_bend(*map(self.scatter, ks)))
         return min(bends)

@@ -95,8 +95,8 @@ def _obstacle(model: Model) -> str | None:
 
 
 def _columns(plan: Plan, stated: set[str]) -> list[Number | Category]:
-    written = numbers.read_written(as_series(sorted(stated)), ".").drop_nulls() if stated else []
-    markers = list(filter(isfinite, written))
+    written = numbers.read_written(as_series(sorted(stated)), ".") if stated else None
+    markers = [] if written is None else list(filter(isfinite, written.drop_nulls()))
     columns: list[Number | Category] = []
     starts = np.cumsum([0, *np.maximum(plan.levels, 1)])
     for source, row, start in zip(plan.sources, plan.steps.tolist(), starts, strict=False):

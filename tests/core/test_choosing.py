@@ -371,3 +371,13 @@ def test_even_tiles_of_noise_are_no_groups(k, noises, seed):
     random = np.random.default_rng(seed)
     spend = 10 * random.integers(k, size=1200) + random.normal(size=1200)
     assert fitted(np.c_[spend, random.random((1200, noises))]).model.summary.k <= 10
+
+
+@pytest.mark.parametrize(("noise", "apart", "seed"), [("normal", 12, 0), ("random", 6, 2)])
+def test_a_poor_try_at_one_more_cluster_makes_no_bend(noise, apart, seed):
+    random = np.random.default_rng([2, 300, apart, seed])
+    truth = random.integers(2, size=300)
+    columns = {"spend": 100 + apart * truth + random.normal(size=300)}
+    for name in ("age", "tenure", "height", "score"):
+        columns[name] = 40 + 5 * getattr(random, noise)(size=300)
+    assert fitted(as_table(columns)).model.summary.k <= 10

@@ -38,7 +38,7 @@ def descend(rows: Rows, start: Points, random: Random) -> Optimum:
     """Halve every cluster and merge back to k by Ward's rule, for as long as that pays."""
     k, best = len(start), settle(rows, start)
     while True:
-        halves, masses, savings = _bisect(rows, best, random)
+        halves, masses, savings = bisect(rows, best, random)
         profit = savings.sum() - merge_centres(halves, masses, np.ones(2 * k), k)
         if profit <= _GAIN * best.inertia:
             break
@@ -87,7 +87,7 @@ def breathe(rows: Rows, best: Solution, inhale: "Inhale", random: Random) -> Sol
 
 def _split_widest(rows: Rows, best: Solution, depth: int, random: Random) -> Points:
     k = len(best.centres)
-    halves, _, savings = _bisect(rows, best, random)
+    halves, _, savings = bisect(rows, best, random)
     chosen = (-savings * random.lognormal(0, _WHIM, k)).argsort()[:depth]
     centres = np.concatenate([best.centres, halves[k + chosen]])
     centres[chosen] = halves[chosen]
@@ -100,7 +100,8 @@ def _seed_far_rows(rows: Rows, best: Solution, depth: int, random: Random) -> Po
     return np.concatenate([best.centres, rows.points[added]])
 
 
-def _bisect(rows: Rows, best: Solution, random: Random) -> tuple[Points, Floats, Floats]:
+def bisect(rows: Rows, best: Solution, random: Random) -> tuple[Points, Floats, Floats]:
+    """Each cluster's two halves, their masses, and what each split saves."""
     targets = best.costs * random.random(len(best.costs))
     clusters = (best.labels, best.gaps, best.centres, best.masses)
     return bisect_all(rows.points, rows.weights, *clusters, targets, _BISECT_STEPS)

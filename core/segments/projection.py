@@ -25,6 +25,8 @@ Method = Literal["pca", "umap"]
 
 USUAL_ROWS, MOST_ROWS, MOST_UMAP_ROWS = 5000, 1_000_000, 20_000
 _FEWEST_UMAP_ROWS = 10
+# These few epochs keep neighbours about as well as the usual 500.
+_UMAP_STEPS = {"n_epochs": 80, "negative_sample_rate": 8, "learning_rate": 0.5}
 # UMAP's parallel kernels abort the process when two threads enter them.
 _umap_lock = threading.Lock()
 
@@ -113,13 +115,22 @@ def _umap(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axi
         except ImportError:
             detail = "UMAP is not installed. Install Covey's `umap` extra, or use `method=pca`."
             raise InvalidError("missing_extra", detail) from None
+        from sklearn.neighbors import NearestNeighbors
+
+        points = points / max(np.abs(points).max(), 1e-300)
+        search = NearestNeighbors(n_neighbors=min(15, len(points) - 1), metric=name).fit(points)
+        lengths, nearest = search.kneighbors(points)
         layout = UMAP(
             n_components=dims,
-            n_neighbors=min(15, len(points) - 1),
+            n_neighbors=search.n_neighbors,
             metric=name,
+            # UMAP's own search is approximate, and compiles for a minute.
+            precomputed_knn=(nearest.astype(np.int32), lengths.astype(np.float32)),
+            force_approximation_algorithm=True,
+            **_UMAP_STEPS,
             random_state=0,
             n_jobs=1,
         )
-        flat = layout.fit_transform(points / max(np.abs(points).max(), 1e-300))
+        flat = layout.fit_transform(points)
     axes = [Axis(title=f"UMAP {at + 1}", variance_share=None) for at in range(dims)]
     return np.nan_to_num(np.asarray(flat, np.float64)), axes

@@ -37,8 +37,11 @@ def _calls(server: Server, job_path: str) -> dict[str, Callable[[], Any]]:
     call("PUT", "/aliases/live", {"model_id": models[1]})
     return {
         "`/healthz`, the least that a call costs": get("/healthz"),
+        "`/readyz`": get("/readyz"),
+        "`/metrics`": get("/metrics"),
         **{f"list 100 {kind}": get(f"/{kind}") for kind in _KINDS},
         "get a model": get(one),
+        "get a model's `/v2` metadata": get(f"/v2{one}"),
         "get a dataset": get(f"/datasets/{datasets[0]}"),
         "get an alias": get("/aliases/live"),
         "get a job": get(f"/jobs/{jobs[0]}"),

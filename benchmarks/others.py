@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import httpx
 import numpy as np
@@ -13,12 +13,13 @@ from benchmarks.measure import SIZES, Row, count
 from benchmarks.servers import Server, covey_server, plain_server
 from benchmarks.timing import cost
 from benchmarks.whole import body, send
+from core.charts.kinds import Kind
 
 _ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans")
-_PLOTS = "scatter profile sizes separation distribution silhouette k-curves k-distance dendrogram"
-_VIEWS = ("outliers", "projection", *(f"plots/{kind}" for kind in _PLOTS.split()), "report")
+_PLOTS = [kind for kind in get_args(Kind) if kind != "map"]
+_VIEWS = ("outliers", "projection", *(f"plots/{kind}" for kind in _PLOTS), "report")
 _TABLES = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
-_NOT_FOR = {"mixed": ("rfm",), "text": ("rfm", "distribution")}
+_NOT_FOR = {"mixed": ("rfm",), "text": ("rfm", "distribution", "plots/map")}
 _RFM = {name: name for name in ("customer", "date", "amount")}
 _DENSITY_PARAMS = ("eps", "min_samples", "min_cluster_size")
 Call = tuple[str, str, dict[str, Any], bytes | None]
@@ -37,6 +38,8 @@ def _orders(rows: int) -> bytes:
 def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict[str, Call]:
     table = body(rows, kind, "CSV")
     one, other = (send(server, "POST", "/fit", {"k": k}, table).json()["model_id"] for k in (6, 7))
+    places = table.replace(b"aa,bb,", b"lat,lon,", 1)
+    placed = send(server, "POST", "/fit", {"k": 6}, places).json()["model_id"]
     orders = send(server, "POST", "/datasets", {}, _orders(rows)).json()["dataset_id"]
     with_table = {
         "`/fit`, no options": ("/fit", {}),
@@ -57,6 +60,8 @@ def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict
         "`/compare`": ("POST", "/compare", {"model_ids": [one, other]}, None),
         "`/rfm`": ("POST", f"/datasets/{orders}/rfm", _RFM, None),
         **{f"`/{view}`": ("GET", f"/models/{one}/{view}", {}, None) for view in _VIEWS},
+        "`/plots/map`": ("GET", f"/models/{placed}/plots/map", {}, None),
+        "`/projection`, umap": ("GET", f"/models/{one}/projection", {"method": "umap"}, None),
     }
 
 
@@ -73,21 +78,21 @@ def other_calls(
     with covey_server() as covey, plain_server("plain_others") as plain:
         calls = {one: (_calls(covey, *one), _calls(plain, *one, True)) for one in tables}
         for title in filter(re.compile(only).search, calls[tables[0]][0]):
-            row, peaks = {"call": title}, {}
+            row, peaks, compiles = {"call": title}, {}, "umap" in title
             for (rows, kind), (our_calls, their_calls) in calls.items():
                 heading = f"{count(rows)} {kind}"
                 if any(name in title for name in _NOT_FOR.get(kind, ())):
                     row[heading] = ""
                     continue
                 our_call = partial(send, covey, *our_calls[title])
-                if rows < 10**6:
+                if rows < 10**6 or compiles:
                     our_call()
                 ours = cost(covey, our_call)
                 method, path, options, content = their_calls[title]
                 if "dbscan" in title:
                     options = options | _density(ours.answer)
                 their_call = partial(send, plain, method, path, options, content)
-                if rows <= 200:
+                if rows <= 200 or compiles:
                     their_call()
                 theirs = cost(plain, their_call, max(limit, 2 * ours.seconds))
                 row[heading], peaks[rows] = ours.beside(theirs), f"{ours.memory} / {theirs.memory}"

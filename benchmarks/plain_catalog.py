@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import StreamingResponse
+from prometheus_client import generate_latest
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import DoubleTensorType
 
@@ -37,6 +38,23 @@ def _get(kind: str, name: str) -> Any:
 @router.get("/healthz")
 async def health() -> dict[str, str]:
     return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readiness() -> dict[str, bool]:
+    return {"ready": _get("names", "") is None and DATA.exists()}
+
+
+@router.get("/metrics")
+async def metrics() -> Response:
+    """Those of the process alone."""
+    return Response(generate_latest())
+
+
+@router.get("/v2/models/{model_id}")
+async def metadata(model_id: str) -> dict[str, Any]:
+    names = cached(model_id).feature_names_in_
+    return {"inputs": [{"name": name, "datatype": "FP64", "shape": [-1]} for name in names]}
 
 
 @router.get("/models")

@@ -1,6 +1,7 @@
 """The plain service's charts and report. They are Vega-Lite specs, as Covey's are."""
 
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import vl_convert
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from scipy.cluster import hierarchy
-from sklearn import metrics
+from sklearn import cluster, metrics
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_classif
 from sklearn.neighbors import NearestNeighbors
@@ -51,9 +52,15 @@ class _Charts:
     def described(self) -> pd.DataFrame:
         return self.frame.groupby(self.labels).describe()
 
-    def projected(self) -> pd.DataFrame:
+    def projected(self, method: str = "pca") -> pd.DataFrame:
         points, labels = self._drawn
-        return pd.DataFrame(PCA(2).fit_transform(points), columns=["x", "y"]).assign(color=labels)
+        layout = import_module("umap").UMAP() if method == "umap" else PCA(2)
+        return pd.DataFrame(layout.fit_transform(points), columns=["x", "y"]).assign(color=labels)
+
+    def map(self) -> Spec:
+        rows = sample(np.arange(len(self.frame)), _DRAWN_ROWS)
+        places = self.frame.iloc[rows][["lat", "lon"]].set_axis(["latitude", "longitude"], axis=1)
+        return _chart("circle", places.assign(color=self.labels[rows]))
 
     def scatter(self) -> Spec:
         return _chart("circle", self.projected())
@@ -81,6 +88,11 @@ class _Charts:
         points, labels = (part[:SCORED_ROWS] for part in self._drawn)
         return _chart("boxplot", {"x": metrics.silhouette_samples(points, labels), "y": labels})
 
+    def elbow(self) -> Spec:
+        ks, points = range(1, 11), self._drawn[0]
+        inertias = [cluster.KMeans(k, n_init=10).fit(points).inertia_ for k in ks]
+        return _chart("line", {"x": ks, "y": inertias})
+
     def k_curves(self) -> Spec:
         scores = silhouettes(self._drawn[0])
         return _chart("line", {"x": list(scores), "y": list(scores.values())})
@@ -100,8 +112,8 @@ class _Charts:
 
 
 @router.get("/projection")
-async def projection(model_id: str) -> Response:
-    return Response(_Charts(model_id).projected().to_json(orient="split"))
+async def projection(model_id: str, method: str = "pca") -> Response:
+    return Response(_Charts(model_id).projected(method).to_json(orient="split"))
 
 
 @router.get("/plots/{kind}")

@@ -6,9 +6,9 @@ from core.algorithms.dbscan import usual_min_samples
 from core.algorithms.registry import ALGORITHMS
 from core.charts.style import ACCENT, DASHES, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import in_own_units
-from core.evaluation.select_k import SelectKOptions, select_k
+from core.evaluation.trials import curves_over_k
 from core.neighbours import index_of
-from core.options import SpaceOptions
+from core.options import FitOptions, SpaceOptions
 from core.segments.wording import number
 from core.sparse import compared
 
@@ -27,8 +27,8 @@ _LINE = {"type": "line", "color": ACCENT, "strokeWidth": 2}
 
 
 def elbow(subject: Subject) -> Spec:
-    scores, about = _scores(subject)
-    name = "inertia" if any(row["inertia"] is not None for row in scores) else "silhouette"
+    name = "silhouette" if subject.model.labeller.metric == "precomputed" else "inertia"
+    scores, about = _scores(subject, name == "inertia")
     curve = _curve(subject, scores, name, _SCORES[name])
     size = {"width": subject.width, "height": subject.width // 2}
     return chart("The elbow", about, layer=curve, **size)
@@ -50,7 +50,7 @@ def k_curves(subject: Subject) -> Spec:
     return chart("Scores for each k", about, concat=panels, columns=across, spacing=24)
 
 
-def _scores(subject: Subject) -> tuple[list[Spec], str]:
+def _scores(subject: Subject, only_inertia: bool = False) -> tuple[list[Spec], str]:
     """By the model's own algorithm, or by k-means or k-medoids where that takes no k."""
     summary, table, scope = subject.model.summary, subject.rows.table, subject.model.scope
     algorithm, params = summary.algorithm, summary.config["params"]
@@ -63,15 +63,13 @@ def _scores(subject: Subject) -> tuple[list[Spec], str]:
     options = given | {
         "algorithm": algorithm,
         "params": {name: params[name] for name in _SHAPING_PARAMS if name in params},
-        "k_min": max(1, summary.k - _BELOW),
-        "k_max": max(_FEWEST_K, summary.k + _ABOVE),
     }
-    advice = select_k(
-        scope.rows_of(table)[0] if scope else table, SelectKOptions.model_validate(options)
-    )
+    least, most = max(1, summary.k - _BELOW), max(_FEWEST_K, summary.k + _ABOVE)
+    table = scope.rows_of(table)[0] if scope else table
+    scores = curves_over_k(table, FitOptions.model_validate(options), least, most, only_inertia)
     was_chosen = algorithm == summary.algorithm and not subject.model.k_is_given
     why = ", chosen for stable, usable clusters" if was_chosen else ""
-    return advice.scores, f"Fits of {algorithm}. The dashes mark k={summary.k}{why}."
+    return scores, f"Fits of {algorithm}. The dashes mark k={summary.k}{why}."
 
 
 def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -> list[Spec]:

@@ -3,36 +3,27 @@
 from collections import Counter
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
-from core.algorithms.base import AnyAlgorithm, Fit, Task
-from core.algorithms.pacing import paced_each, quiet
+from core.algorithms.base import AnyAlgorithm
+from core.algorithms.pacing import quiet
 from core.algorithms.peaks import surveyed_rows
 from core.algorithms.registry import resolve
-from core.arrays import NOISE, Labels, weights_of
 from core.errors import InvalidError, Notice
 from core.evaluation import criteria
 from core.evaluation.choosing import Choice, Structure, choose_k
 from core.evaluation.criteria import Method
 from core.evaluation.k_range import WIDEST_K, is_customer_like
-from core.evaluation.partition import Partition
-from core.evaluation.scan import scan_of
-from core.evaluation.scores import Scores
 from core.evaluation.shapes import Shapes
-from core.evaluation.silhouette import shared_silhouettes
-from core.evaluation.stability import is_tied_to_size, stability
+from core.evaluation.stability import is_tied_to_size
+from core.evaluation.trials import QUICK_METHODS, Trial
 from core.options import FitOptions
 from core.plain import OneOrMore, Options, Plain, Whole
 from core.progress import stage
-from core.space import Space, distinct_rows, space_of
+from core.space import Space, space_of
 from core.tables.table import Table
 
-_SCORED_ROWS = 20_000
-# The time of these grows with the square of the rows.
-_PAIRWISE, _PAIRWISE_ROWS = ("agglomerative", "kmedoids"), 4000
 _MOST_K, _MOST_KS = 1000, 200
-_QUICK_METHODS: list[Method] = ["elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"]
 
 
 class SelectKOptions(FitOptions):
@@ -112,10 +103,9 @@ def select_k(table: Table, options: SelectKOptions) -> KAdvice:
     space.require_rows_for(options.k_min, "k_min")
     with stage("choosing k", 0, 0.2):
         choice = recommend_k(space, params, options.seed, options.k_min, options.k_max)
-    methods = options.methods or _QUICK_METHODS
-    size = _PAIRWISE_ROWS if algorithm.name in _PAIRWISE else _SCORED_ROWS
+    methods = options.methods or QUICK_METHODS
     ks = sorted({*choice.tried, *[1] * (options.k_min == 1 and not is_tied_to_size(params))})
-    trial = _Trial(space, algorithm, params, options.seed, max(size, 4 * ks[-1]))
+    trial = Trial(space, algorithm, params, options.seed, ks[-1])
     with stage("scoring each k", 0.2, 1):
         scores = trial.scores(ks, methods)
     if choice.k < (fewest := scores[0]["k"]):
@@ -155,71 +145,3 @@ def _check(options: SelectKOptions, algorithm: AnyAlgorithm) -> None:
         raise InvalidError(
             "invalid_option", f"{detail} Give a rising range of at most {_MOST_KS} values."
         )
-
-
-class _Trial:
-    """Real fits for each k, scored on one sample."""
-
-    def __init__(
-        self, space: Space, algorithm: AnyAlgorithm, params: Options, seed: int, size: int
-    ) -> None:
-        self.space, self.algorithm, self.params, self.seed = space, algorithm, params, seed
-        rows, self.points, self.weights = space.sample(size, seed)
-        counted = space.counted
-        self._places = rows if isinstance(counted, slice) else np.cumsum(counted)[rows] - 1
-
-    def scores(self, ks: list[int], methods: list[Method]) -> list[dict[str, Any]]:
-        end = 0.7 if "gap" in methods else 1.0
-        with stage("fitting each k", 0, 0.6 * end):
-            found = paced_each(lambda k: self._one_k(k, methods), ks, 1000 * self.points.size)
-        # Dense groups can raise several values of k to the same one.
-        by_k = {row["k"]: (labels, row) for labels, row in found}
-        labellings, scores = zip(*by_k.values(), strict=True)
-        with stage("scoring silhouettes", 0.6 * end, end):
-            silhouettes = shared_silhouettes(self.points, labellings, self.space.metric)
-        for row, silhouette in zip(scores, silhouettes, strict=True):
-            row["silhouette"] = silhouette
-        if "gap" in methods:
-            scan = scan_of(self.space, self.seed, scores[-1]["k"])[1]
-            with stage("comparing with flat clouds", end, 1):
-                gaps = criteria.gaps(scan, [row["k"] for row in scores])
-            for row, gap in zip(scores, gaps, strict=True):
-                row |= gap
-        return list(scores)
-
-    def _one_k(self, k: int, methods: list[Method]) -> tuple[Labels, dict[str, Any]]:
-        space = self.space
-        task = sample = Task(self.points, self.weights, k, space.metric, self.seed, None, False)
-        if is_tied_to_size(self.params) or distinct_rows(self.points, k) < k:
-            task = task._replace(points=space.points, weights=space.weights)
-        found = self.algorithm.fit(task, self.params)
-        labels = own = (found.placed or found.assigner.place(task.points)).labels
-        if len(task.points) > len(self.points):
-            labels = own[self._places]
-        row = _centre_scores(sample._replace(k=max(k, found.assigner.k)), found, labels, methods)
-        row["inertia"] = row["inertia"] and row["inertia"] * len(space.points) / len(self.points)
-        if "stability" in methods and k > 1:
-            row["stability"] = stability(
-                task, self.algorithm, self.params, own, "bootstrap", 10
-            ).ari
-        elif "stability" in methods:
-            row["stability"] = None
-        return labels, row
-
-
-def _centre_scores(task: Task, found: Fit, labels: Labels, methods: list[Method]) -> dict[str, Any]:
-    partition, members = Partition.of_members(task.points, labels, task.metric), labels > NOISE
-    names = [
-        "inertia",
-        *(name for name in methods if name in ("calinski_harabasz", "davies_bouldin")),
-    ]
-    row: dict[str, Any] = {
-        "k": task.k,
-        **Scores(partition, weights_of(task.weights, members)).add(names).values,
-    }
-    if "bic" in methods:
-        spread = float(partition.gaps.sum()) if row["inertia"] else 0.0
-        row["bic"] = found.metrics.get("bic") or criteria.round_clusters_bic(
-            partition.sizes, spread, task.points.shape[1]
-        )
-    return row

@@ -78,6 +78,7 @@ def _copy(arguments: argparse.Namespace) -> None:
     if not is_backup and not (folder / "catalog.db").is_file():
         sys.exit(f"covey: {folder} holds no catalog.db. Name a backup or a data folder.")
     settings = _settings(arguments)
+    os.umask(0o077)
     own = Store.of(settings)
     other = Store.of(Settings(data_dir=folder, database_url=None, store_url=None))
     copied = copy_store(own, other) if is_backup else copy_store(other, own)

@@ -37,7 +37,7 @@ def curves_over_k(
     algorithm, params = resolve(options)
     space = space_of(table, options, metrics=algorithm.metrics)
     space.require_rows_for(least)
-    most = max(least, min(most, len(space.points) - 1, distinct_rows(space.points, most)))
+    most = max(least, min(most, max(2, len(space.points) - 1), distinct_rows(space.points, most)))
     trial, ks = Trial(space, algorithm, params, options.seed, most), list(range(least, most + 1))
     if only_inertia:
         return trial.scores(ks, [], 0)

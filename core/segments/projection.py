@@ -103,7 +103,9 @@ def _leaning(plan: Plan, axis: Floats) -> str:
 
 def _umap(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:
     if len(sample.rows) < _FEWEST_UMAP_ROWS:
-        detail = f"UMAP needs at least {_FEWEST_UMAP_ROWS} rows. Use `method=pca`."
+        detail = (
+            f"UMAP needs at least {_FEWEST_UMAP_ROWS} rows. Raise `limit`, or use `method=pca`."
+        )
         raise InvalidError("too_few_rows", detail)
     metric, points = rows.model.labeller.metric, rows.among(sample.rows).points
     name = "precomputed"

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from contextlib import suppress
 from xml.parsers import expat
 
 Corner = tuple[int, int]
@@ -30,7 +31,8 @@ def merged_rows(content: bytes, sheet: str) -> list[tuple[Corner, Corner]]:
     if b"number-rows-spanned" in document:
         parser = expat.ParserCreate(namespace_separator=" ")
         parser.StartElementHandler = opened
-        parser.Parse(document, True)
+        with suppress(expat.ExpatError):  # calamine has read the cells, and forgives more.
+            parser.Parse(document, True)
     return merged
 
 

@@ -4,7 +4,6 @@ import io
 import zipfile
 from collections.abc import Iterator
 from typing import Any
-from xml.parsers.expat import ExpatError
 
 from python_calamine import (
     CalamineError,
@@ -32,15 +31,15 @@ from core.tables.table import Expecting, ReadOptions, Table, as_text
 
 def read_workbook(content: bytes, options: ReadOptions, max_bytes: int) -> Table:
     zipped = content.startswith(b"PK")
-    is_ods = zipped and b"opendocument" in content[:100]
     try:
         if zipped:
             _check_unpacked_size(content, max_bytes)
+        is_ods = zipped and "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = _candidates(book, options.sheet, not is_ods)
         sheet = _chosen(sheets, options)
         merged = merged_rows(content, sheet.name) if is_ods else sheet.merged_cell_ranges
-    except (CalamineError, zipfile.BadZipFile, ExpatError) as error:
+    except (CalamineError, zipfile.BadZipFile) as error:
         remedy = "Save it again, without a password. Send a zipped CSV unzipped, or as gzip."
         raise UnreadableError(
             "invalid_workbook", f"The workbook cannot be read: {error}. {remedy}"

@@ -416,8 +416,8 @@ def test_a_label_merged_over_rows_of_an_ods_sheet_holds_for_each():
     )
     body = f"<office:body><office:spreadsheet>{sheets}</office:spreadsheet></office:body>"
     with zipfile.ZipFile(file := io.BytesIO(), "w") as book:
-        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr(
             "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
         )

@@ -68,6 +68,7 @@ def test_a_backup_of_a_running_service_restores_whole(tmp_path, storage):
         subprocess.run(
             [covey, "backup", tmp_path / "copy", "--data-dir", tmp_path / "old"], check=True
         )
+    assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "copy").rglob("*"))
     restore = [covey, "restore", tmp_path / "copy", "--data-dir", tmp_path / "new"]
     subprocess.run(restore, check=True, env=os.environ | storage)
     with running_server(tmp_path / "new", variables=storage) as (client, _):

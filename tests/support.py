@@ -39,7 +39,10 @@ class Server(NamedTuple):
 
 
 def free_port():
+    """A connection that has just closed holds it for a minute, so no other socket is given it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_connection(listener.getsockname()):
+            listener.accept()[0].close()
         return listener.getsockname()[1]
 
 

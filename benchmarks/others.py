@@ -1,6 +1,5 @@
 """The other calls on five tables. A cell has Covey's time, the plain way's, and the ratio."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, get_args
@@ -71,13 +70,11 @@ def _density(fit: httpx.Response) -> dict[str, float]:
     return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
 
 
-def other_calls(
-    tables: tuple[tuple[int, str], ...] = _TABLES, only: str = "", limit: float = 20
-) -> Iterator[Row]:
+def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES, limit: float = 20) -> Iterator[Row]:
     """The plain way is cut off after `limit` seconds, or twice Covey's time if that is longer."""
     with covey_server() as covey, plain_server("plain_others") as plain:
         calls = {one: (_calls(covey, *one), _calls(plain, *one, True)) for one in tables}
-        for title in filter(re.compile(only).search, calls[tables[0]][0]):
+        for title in calls[tables[0]][0]:
             row, peaks, compiles = {"call": title}, {}, "umap" in title
             for (rows, kind), (our_calls, their_calls) in calls.items():
                 heading = f"{count(rows)} {kind}"

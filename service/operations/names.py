@@ -26,8 +26,9 @@ class RenameRequest(Options):
 
 
 def rename_clusters(store: Store, name: str, request: RenameRequest) -> ModelAnswer:
-    entry, _, _, model = store.model(name)
-    fitted = {str(cluster.id): cluster.name for cluster in model.summary.clusters}
+    stored = store.model(name)
+    entry, clusters = stored.entry, stored.fitted.summary.clusters
+    fitted = {str(cluster.id): cluster.name for cluster in clusters}
     if unknown := request.names.keys() - fitted.keys():
         detail = (
             f"`names` has {listed(sorted(unknown))}, and the clusters are {listed(fitted, 20)}."

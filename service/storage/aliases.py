@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from core.errors import quoted
 from service.errors import ConflictError, NotFoundError, PreconditionError
 from service.storage.catalog import NAME, add, change, look_up
-from service.storage.database import Entry, Paging, entries_of, now
+from service.storage.database import Entry, Paging, first_of, now
 from service.storage.schema import alias_history, aliases, models
 
 HISTORY = alias_history.select().where(alias_history.c.alias == NAME)
@@ -47,18 +47,18 @@ def roll_back(connection: sa.Connection, alias: str) -> None:
     if latest is None:
         raise NotFoundError("alias", alias)
     remedy = "Point it at the model that you want."
-    earlier = connection.execute(_VERSION, {"name": alias, "version": latest["back"] or 0}).first()
+    earlier = first_of(connection, _VERSION, name=alias, version=latest["back"] or 0)
     if earlier is None:
         detail = f"The alias {quoted(alias)} has no earlier model to return to."
         raise ConflictError("no_earlier_model", f"{detail} {remedy}")
-    if look_up(connection, models, earlier.model_id) is None:
-        detail = f"The model before this one, {quoted(earlier.model_id)}, has been deleted."
+    if look_up(connection, models, earlier["model_id"]) is None:
+        detail = f"The model before this one, {quoted(earlier['model_id'])}, has been deleted."
         raise ConflictError("no_earlier_model", f"{detail} {remedy}")
-    _move(connection, alias, latest, earlier.model_id, "rollback", earlier.back)
+    _move(connection, alias, latest, earlier["model_id"], "rollback", earlier["back"])
 
 
 def _latest(connection: sa.Connection, alias: str) -> Entry | None:
-    return next(iter(entries_of(connection, MOVES.first, name=alias, limit=1)), None)
+    return first_of(connection, MOVES.first, name=alias, limit=1)
 
 
 def _move(

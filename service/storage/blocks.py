@@ -19,7 +19,7 @@ from core.tables.table import ReadOptions, Table
 from service.storage import frames
 from service.storage.database import Entry
 from service.storage.files import Draft
-from service.storage.store import BLOCKS, ROWS, Store
+from service.storage.store import BLOCKS, Store
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,9 +36,6 @@ class Block(NamedTuple):
 
 
 def blocks_of(store: Store, entry: Entry) -> list[Block]:
-    """A small table is one block."""
-    if BLOCKS not in entry["checksums"]:
-        return [Block(entry["n_rows"], {ROWS: entry["checksums"][ROWS]})]
     return [Block(*block) for block in orjson.loads(store.read(entry, BLOCKS))]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from service.errors import NotFoundError
-from service.storage.database import Database, Paging, entries_of
+from service.storage.database import Database, Paging, first_of
 from service.storage.database import Entry as Entry
 from service.storage.schema import aliases, datasets, jobs, metadata, models
 
@@ -49,7 +49,7 @@ class Catalog:
 
 def look_up(connection: sa.Connection, table: sa.Table, name: str) -> Entry | None:
     """A model is found by its id or an alias."""
-    return next(iter(entries_of(connection, _LOOKUPS[table], name=name)), None)
+    return first_of(connection, _LOOKUPS[table], name=name)
 
 
 def find(connection: sa.Connection, table: sa.Table, name: str) -> Entry:

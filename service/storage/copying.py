@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from service.errors import DamagedError, NotFoundError
 from service.storage.blocks import blocks_of
-from service.storage.database import Entry
+from service.storage.catalog import add
+from service.storage.database import Entry, entries_of
 from service.storage.schema import alias_history, aliases, datasets, models
 from service.storage.store import BLOCKS, Store
 
@@ -18,7 +19,7 @@ def copy_store(source: Store, target: Store) -> Counter[str]:
     """
     with source.database.writing() as connection:  # The lock makes these one moment's state.
         listed = {
-            table: [dict(row) for row in connection.execute(table.select()).mappings()]
+            table: entries_of(connection, table.select())
             for table in (datasets, models, aliases, alias_history)
         }
     copied: Counter[str] = Counter()
@@ -32,7 +33,7 @@ def copy_store(source: Store, target: Store) -> Counter[str]:
         if alias["id"] not in present and alias["model_id"] in stored:
             moves = [move for move in listed[alias_history] if move["alias"] == alias["id"]]
             with target.database.writing() as connection:
-                connection.execute(aliases.insert(), alias)
+                add(connection, aliases, alias)
                 connection.execute(alias_history.insert(), moves)
             copied[aliases.name] += 1
     return copied
@@ -54,7 +55,7 @@ def _copy_entry(source: Store, target: Store, table: sa.Table, entry: Entry) -> 
                     draft.put(name, file)
             # The entry keeps its own checksums, of whichever kind they are.
             with draft.listing() as connection:
-                connection.execute(table.insert(), entry)
+                add(connection, table, entry)
     except (DamagedError, NotFoundError):
         try:
             source.catalog.get(table, entry["id"])

@@ -136,6 +136,10 @@ def entries_of(connection: sa.Connection, query: sa.Executable, **values: Any) -
     return [dict(zip(names, row, strict=True)) for row in result.all()]
 
 
+def first_of(connection: sa.Connection, query: sa.Executable, **values: Any) -> Entry | None:
+    return next(iter(entries_of(connection, query, **values)), None)
+
+
 def _storable(text: str) -> str:
     """PostgreSQL's text cannot hold a zero byte, so no stored name has one."""
     return text.replace("\0", "\ufffd")

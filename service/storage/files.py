@@ -151,7 +151,7 @@ class Files:
             raise _damaged(entry["id"], name) from None
         with ExitStack() as unless_sound:
             unless_sound.enter_context(file)
-            digest = hashlib.file_digest(file, _DIGESTS[len(entry["checksums"][name])])
+            digest = hashlib.file_digest(file, _digest_for(entry, name))
             _verify(entry, name, digest.hexdigest())
             unless_sound.pop_all()
         file.seek(0)
@@ -163,11 +163,11 @@ class Files:
             content = self.artifacts.mapped(entry["id"], name)
         except (FileNotFoundError, ValueError):  # An empty file cannot be mapped.
             raise _damaged(entry["id"], name) from None
-        _verify(entry, name, xxhash.xxh3_128_hexdigest(content.data))
+        _verify(entry, name, _digest_for(entry, name)(content.data).hexdigest())
         return content
 
     def download(self, entry: Entry, name: str, into: IO[bytes]) -> None:
-        digest = _DIGESTS[len(entry["checksums"][name])]()
+        digest = _digest_for(entry, name)()
         with suppress(FileNotFoundError):
             for chunk in self.artifacts.chunks(entry["id"], name):
                 digest.update(chunk)
@@ -226,6 +226,10 @@ def _checksum(name: str, content: bytes | IO[bytes], size: int) -> str:
         for start in range(0, size, CHUNK_BYTES):
             digest.update(os.pread(content.fileno(), CHUNK_BYTES, start))
     return digest.hexdigest()
+
+
+def _digest_for(entry: Entry, name: str) -> Callable[..., Any]:
+    return _DIGESTS[len(entry["checksums"][name])]
 
 
 def _verify(entry: Entry, name: str, checksum: str) -> None:

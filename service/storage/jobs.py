@@ -10,7 +10,7 @@ from core.errors import InvalidError
 from service.errors import BusyError, ConflictError, Problem, problem
 from service.replies import Reply
 from service.storage.catalog import NAME, add, change, look_up, remove
-from service.storage.database import Database, Entry, Paging, entries_of, new_id, now
+from service.storage.database import Database, Entry, Paging, entries_of, first_of, new_id, now
 from service.storage.files import Files
 from service.storage.schema import datasets, jobs, models
 
@@ -34,7 +34,7 @@ _PAGES = Paging(jobs.select(), jobs.c.id)
 _OWN_PAGES = Paging(jobs.select().where(jobs.c.caller == NAME), jobs.c.id)
 _WITH_KEY = jobs.select().where(jobs.c.idempotency_key == NAME)
 _ABOUT = jobs.select().where(jobs.c.about.contains(NAME))
-_ENDED_BEFORE = jobs.select().where(jobs.c.finished_at < sa.bindparam("moment")).limit(1000)
+_ENDED_BEFORE = sa.select(jobs.c.id).where(jobs.c.finished_at < sa.bindparam("moment")).limit(1000)
 _QUEUED = sa.select(sa.func.count()).where(jobs.c.status == "queued")
 _START = {"status": "queued"} | dict.fromkeys(
     ("progress", "attempts", "crashes", "takeovers", "free_at"), 0
@@ -98,8 +98,8 @@ class Jobs:
 
     def next_free(self, over: int = -1, up_to: int = 2**62) -> Entry | None:
         """The oldest whose estimate of memory is in that range."""
-        found = self._database.entries(_NEXT_FREE, now=time.time(), over=over, up_to=up_to)
-        return found[0] if found else None
+        with self._database.reading() as connection:
+            return first_of(connection, _NEXT_FREE, now=time.time(), over=over, up_to=up_to)
 
     def claim(self, job: Entry) -> Attempt | None:
         """None if another took it first."""
@@ -226,7 +226,7 @@ def _table_of(name: str) -> sa.Table:
 def _admit(connection: sa.Connection, facts: Entry, most_queued: int) -> Entry | None:
     """The earlier job with this idempotency key, or else None if there is room for a new one."""
     key = facts["idempotency_key"]
-    for earlier in entries_of(connection, _WITH_KEY, name=key) if key else ():
+    if key and (earlier := first_of(connection, _WITH_KEY, name=key)):
         if earlier["fingerprint"] != facts["fingerprint"]:
             detail = "This `Idempotency-Key` was used for another request. Send a new key."
             raise InvalidError("idempotency_key_reused", detail)

@@ -157,6 +157,16 @@ class Model(Plain):
     def names(self) -> dict[int, str | None]:
         return {NOISE: None} | {cluster.id: cluster.name for cluster in self.summary.clusters}
 
+    def names_of(self, labels: Labels) -> list[str | None]:
+        names: list[str | None] = self.names_by_id.take(labels).tolist()
+        return names
+
+    @cached_property
+    def names_by_id(self) -> Array:
+        names = np.full(max(self.names) + 2, None, object)
+        names[list(self.names)] = list(self.names.values())
+        return names
+
     @property
     def holds_rows(self) -> bool:
         """Whether the used columns of fitted rows can be read back from it."""

@@ -24,7 +24,7 @@ from core.segments.profile import chosen_columns
 from core.segments.wording import cut, percent
 
 _MOST_BARS = 20
-_SCORED_ROWS, _OUTLINE_POINTS = 4000, 60
+_SCORED_ROWS, _STEPS = 4000, np.linspace(0, 1, 60)
 _BAR = {"type": "bar", "cornerRadiusEnd": 3, "height": {"band": 0.72}}
 _BESIDE = {"type": "text", "align": "left", "dx": 6, "color": MUTED}
 
@@ -104,11 +104,11 @@ def silhouette(subject: Subject) -> Spec:
         if (group := subject.groups[place]).id not in drawn - {NOISE}:
             continue
         height = max(300 * group.size / (summary.n_rows - summary.n_noise), 14)
-        steps = np.linspace(0, 1, _OUTLINE_POINTS)
-        outline = np.quantile(scores[own == at], 1 - steps).round(4).tolist()
-        for step, score in zip(steps.tolist(), outline, strict=True):
-            outlines.append(subject.tag(group.id) | {"y": top + step * height, "score": score})
-        text = f"{subject.beside(group.id)}  ({scores[own == at].mean():.2f})"
+        falling, tag = np.sort(scores[own == at])[::-1], subject.tag(group.id)
+        outline = np.interp(_STEPS * (len(falling) - 1), np.arange(len(falling)), falling)
+        corners = zip((top + _STEPS * height).tolist(), outline.round(4).tolist(), strict=True)
+        outlines += [tag | {"y": y, "score": score} for y, score in corners]
+        text = f"{subject.beside(group.id)}  ({falling.mean():.2f})"
         titles.append({"y": top + height / 2, "text": text})
         top += height + 6
     y = quantity("y", axis=None, scale={"domain": [top, 0], "nice": False})

@@ -124,7 +124,8 @@ def _located(
     subject: Subject, names: list[str], size: int, on_earth: bool = False
 ) -> tuple[Array, Floats]:
     rows = drawn(subject.rows, size).rows
-    points = np.column_stack([subject.rows.columns[name].values[rows] for name in names])
+    columns = subject.rows.some_columns(chosen_columns(subject.model, names))
+    points = np.column_stack([columns[name].values[rows] for name in names])
     present = (np.abs(points) <= ((360, 90) if on_earth else np.inf)).all(axis=1)
     if not present.any():
         raise unavailable("No row has a value in both columns.")
@@ -155,7 +156,8 @@ def _dots(
     sizes = subject.rows.groups.sizes[subject.rows.groups.places[rows]]
     # Small clusters go on top, and noise below. The others mingle, so that none hides the rest.
     depth = np.where(labels == NOISE, -1, sizes < 0.02 * subject.rows.table.n_rows)
-    order = np.lexsort((np.random.default_rng(0).random(len(rows)), depth))
+    order = np.random.default_rng(0).permutation(len(rows))
+    order = order[np.argsort(depth[order].astype(np.int8), kind="stable")]
     across, up = (_rounded(values[order]) for values in points.T)
     dots = zip(across, up, subject.row_names(rows[order]), labels[order].tolist(), strict=True)
     names = subject.labels

@@ -118,3 +118,28 @@ def add_ranks(
     for row in range(len(ranks)):
         ranks[row] /= max(np.sqrt(squares), 1e-300)
     return distinct
+
+
+def first_seen(hashes: Array) -> tuple[Array, Labels]:
+    """The row where each distinct hash first stands, and each row's place among those."""
+    # Only the pages that are touched take memory, and they are few where the values are.
+    slots = np.zeros(2 << len(hashes).bit_length(), np.int32)
+    firsts, places = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int32)
+    hashes = hashes.view()
+    hashes.flags.writeable = False
+    return firsts[: _number_hashes(hashes, slots, firsts, places)], places
+
+
+@kernel
+def _number_hashes(hashes: Array, slots: Labels, firsts: Array, places: Labels) -> int:
+    count, mask = 0, len(slots) - 1
+    for row in range(len(hashes)):
+        slot = np.int64(hashes[row]) & mask
+        while slots[slot] and hashes[firsts[slots[slot] - 1]] != hashes[row]:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            firsts[count] = row
+            count += 1
+            slots[slot] = count
+        places[row] = slots[slot] - 1
+    return count

@@ -27,7 +27,8 @@ class Batch(NamedTuple):
         findings = Findings(notices=list(table.notices))
         if model.scope is not None and table.n_rows:
             table, _ = model.scope.rows_of(table)
-        table.compact()  # Each column is read twice.
+        table.compact()
+        table = table.remembering()
         encoded = model.changed(scope=None).encode(table, findings)
         table = model.with_own_markers(table)
         headers = model.plan.match(table, model.column_names)

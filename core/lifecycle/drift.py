@@ -1,6 +1,8 @@
 """New rows against a model's baseline. A change counts when it is both real and large enough."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +12,15 @@ from core.errors import Notice, counted, quoted
 from core.kernels.pool import run_each
 from core.lifecycle.baseline import ColumnBaseline, Shares
 from core.lifecycle.batches import Batch, known_levels
-from core.lifecycle.significance import Event, each_share, judge, ranges, stability_index
+from core.lifecycle.significance import (
+    Events,
+    Verdict,
+    above,
+    between,
+    each_share,
+    judge,
+    stability_index,
+)
 from core.model import Assignment, Model
 from core.plain import Options, Plain
 from core.progress import stage
@@ -82,28 +92,32 @@ def drift(model: Model, table: Table, options: DriftOptions) -> Drift:
         batch = Batch.of(model, table)
         assignment = model.assign(batch.encoded, batch.findings)
     with stage("comparing", 0.6, 1):
-        checker, columns = _Checker(model, options), {c.name: c for c in batch.columns}
+        asker, columns = _Asker(model), {c.name: c for c in batch.columns}
         rows = batch.table.n_rows
-        by_column = run_each(
-            lambda own: checker.column(own, columns[own.name], rows),
+        questions = [ask(assignment) for ask in (asker.shares, asker.distances, asker.outliers)]
+        questions += run_each(
+            lambda own: asker.column(own, columns[own.name], rows),
             model.baseline.columns,
             _SORT_WORK * rows * len(columns),
         )
-        overall: dict[str, Any] = {
-            "shares": checker.shares(assignment),
-            "distances": checker.distances(assignment),
-            "outliers": checker.outliers(assignment),
-        }
+        events, count = [question.events for question in questions], len(questions)
+        verdicts = judge(events, options.alpha / count, options.min_effect)
+        shares, distances, outliers, *by_column = (
+            question.answered(verdict, count)
+            for question, verdict in zip(questions, verdicts, strict=True)
+        )
     blamed = sorted((check for check in by_column if check.drifted), key=lambda c: -c.effect)
-    reasons = [check.evidence for check in (*overall.values(), *blamed) if check.drifted]
+    reasons = [check.evidence for check in (shares, distances, outliers, *blamed) if check.drifted]
     return Drift(
         n_rows=rows,
         drifted=bool(reasons),
         reasons=reasons[:_MOST_REASONS],
         drifted_columns=[check.name for check in blamed],
+        shares=shares,
+        distances=distances,
+        outliers=outliers,
         columns=by_column,
         warnings=batch.findings.notices + _too_few(rows),
-        **overall,
     )
 
 
@@ -112,78 +126,76 @@ def _too_few(rows: int) -> list[Notice]:
     return [Notice(code="few_rows", message=message)] * (rows < _FEW_ROWS)
 
 
-class _Checker:
-    def __init__(self, model: Model, options: DriftOptions) -> None:
-        self.model, self.options, self.fitted = model, options, model.baseline.placement
-        self.checks, self.known = len(model.baseline.columns) + 3, known_levels(model)
+class _Question(NamedTuple):
+    check: Callable[..., Any]
+    """Makes its `Check` from the fields that all of them have."""
+    events: list[Events]
+    subject: str
+    untested: str = ""
 
-    def _check(self, events: list[Event], subject: str, otherwise: str = "") -> dict[str, Any]:
-        if not events:
-            return {"drifted": False, "p_value": 1, "effect": 0, "evidence": otherwise}
-        alpha, least = self.options.alpha / self.checks, self.options.min_effect
-        drifted, p_value, effect, event = judge(events, alpha, least)
-        usual = f"at most {event.fitted:.1%} was expected" if event.only_more else ""
-        return {
-            "drifted": drifted,
-            "p_value": min(1, p_value * self.checks),
-            "effect": effect,
-            "evidence": f"{subject} {event.text} in {event.observed:.1%} of the rows; "
-            f"{usual or f'at fit, {event.fitted:.1%}'}.",
-        }
+    def answered(self, verdict: Verdict | None, questions: int) -> Any:
+        if verdict is None:
+            return self.check(drifted=False, p_value=1, effect=0, evidence=self.untested)
+        drifted, p_value, effect, events, at = verdict
+        usual = f"{events.fitted[at]:.1%}"
+        usual = f"at most {usual} was expected" if events.only_more else f"at fit, {usual}"
+        found = f"{self.subject} {events.words(at)} in {events.observed[at]:.1%} of the rows"
+        return self.check(
+            drifted=drifted,
+            p_value=min(1, p_value * questions),
+            effect=effect,
+            evidence=f"{found}; {usual}.",
+        )
 
-    def shares(self, assignment: Assignment) -> SharesCheck:
+
+class _Asker:
+    def __init__(self, model: Model) -> None:
+        self.model, self.fitted, self.known = model, model.baseline.placement, known_levels(model)
+
+    def shares(self, assignment: Assignment) -> _Question:
         clusters, labels = self.model.summary.clusters, assignment.labels
         ids = [cluster.id for cluster in clusters]
         counts = np.bincount(labels - NOISE, minlength=max(ids, default=0) + 2)[1:][ids]
         names = [f"{cluster.id} ({quoted(cluster.name)})" for cluster in clusters]
         events = each_share(names, self.fitted.clusters, Shares.of(counts))
-        return SharesCheck(
-            clusters=[
-                ClusterShare(id=c.id, name=c.name, fitted=event.fitted, observed=event.observed)
-                for c, event in zip(clusters, events, strict=True)
-            ],
-            **self._check(events, "The cluster is", "The model has no clusters."),
-        )
+        shares = [
+            ClusterShare(id=cluster.id, name=cluster.name, fitted=old, observed=new)
+            for cluster, old, new in zip(clusters, events.fitted, events.observed, strict=True)
+        ]
+        check = partial(SharesCheck, clusters=shares)
+        return _Question(check, [events], "The cluster is", "The model has no clusters.")
 
-    def distances(self, assignment: Assignment) -> LevelCheck:
+    def distances(self, assignment: Assignment) -> _Question:
         distances, events = assignment.distances[assignment.labels > NOISE], []
         if usual := self.fitted.distances:
-            marks = [f"{edge:.3g}" for edge in usual.edges]
-            above = ranges(usual, usual.like(np.sort(distances)), marks)[: len(marks)]
-            events = [event._replace(only_more=True) for event in above]
+            further = above(usual, usual.like(np.sort(distances)), "{:.3g}".format)
+            events.append(further._replace(only_more=True))
+        mean = distances.mean() if len(distances) else None
+        check = partial(LevelCheck, fitted=self.fitted.mean_distance, observed=mean)
         untested = "The fitted rows give no distances to compare with; see `outliers`."
-        return LevelCheck(
-            fitted=self.fitted.mean_distance,
-            observed=distances.mean() if len(distances) else None,
-            **self._check(events, "The distance is", untested),
-        )
+        return _Question(check, events, "The distance is", untested)
 
-    def outliers(self, assignment: Assignment) -> LevelCheck:
+    def outliers(self, assignment: Assignment) -> _Question:
         observed = Shares.of([int(assignment.outlier.sum())], len(assignment.outlier))
-        (event,) = each_share(["an outlier"], self.fitted.outliers, observed)
-        return LevelCheck(
-            fitted=self.fitted.outlier_rate,
-            observed=event.observed,
-            **self._check([event._replace(only_more=True)], "The model finds"),
-        )
+        events = each_share(["an outlier"], self.fitted.outliers, observed)
+        check = partial(LevelCheck, fitted=self.fitted.outlier_rate, observed=observed.shares[0])
+        return _Question(check, [events._replace(only_more=True)], "The model finds")
 
-    def column(self, fitted: ColumnBaseline, column: Column, rows: int) -> ColumnCheck:
+    def column(self, fitted: ColumnBaseline, column: Column, rows: int) -> _Question:
         observed = fitted.like(column, rows, self.known.get(column.name, []))
-        events, indices = each_share(["missing"], fitted.missing, observed.missing), []
+        events, indices = [each_share(["missing"], fitted.missing, observed.missing)], []
         if fitted.levels and observed.levels:
-            texts = [*map(quoted, fitted.labels), "a level that the fit did not see"]
-            *seen, unseen = each_share(texts, fitted.levels, observed.levels)
-            events += [*seen, unseen._replace(only_more=True)]
-            indices.append(stability_index(fitted.levels, observed.levels))
+            both, texts = (fitted.levels, observed.levels), list(map(quoted, fitted.labels))
+            unseen = each_share(["a level that the fit did not see"], *both, len(texts))
+            events += [each_share(texts, *both), unseen._replace(only_more=True)]
+            indices.append(stability_index(*both))
+        mark = partial(_mark, kind=column.type)
         for old, new in zip(fitted.histograms, observed.histograms, strict=False):
-            events += ranges(old, new, [_mark(edge, column.type) for edge in old.edges])
+            events += [above(old, new, mark), between(old, new, mark)]
             indices.append(stability_index(old.bins, new.bins))
-        return ColumnCheck(
-            name=column.name,
-            type=column.type,
-            psi=max((index for index in indices if index is not None), default=None),
-            **self._check(events, f"{quoted(column.name)} is"),
-        )
+        psi = max((index for index in indices if index is not None), default=None)
+        check = partial(ColumnCheck, name=column.name, type=column.type, psi=psi)
+        return _Question(check, events, f"{quoted(column.name)} is")
 
 
 def _mark(edge: float, kind: ColumnType) -> str:

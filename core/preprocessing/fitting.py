@@ -77,13 +77,13 @@ def prepare(
         plan = plan.model_copy(update={"dense_region": region})
     if steps.pca:
         points, kept, *_ = plan.finish(encoded._replace(points=encoded.points.copy()))
-        projection, share = principal_axes(
+        projection, shares = principal_axes(
             points[kept], weights_of(selection.weights, kept), steps.pca
         )
         plan = plan.model_copy(update={"projection": projection})
         message = (
-            f"PCA keeps {plan.width} of {points.shape[1]} dimensions, with {share:.1%} of the "
-            "variance."
+            f"PCA keeps {plan.width} of {points.shape[1]} dimensions, with {shares.sum():.1%} of "
+            "the variance."
         )
         findings.notices.append(Notice(code="pca", message=message))
     if metric == "mahalanobis":

@@ -2,27 +2,27 @@
 
 import numpy as np
 
-from core.arrays import Floats, or_none, weights_of
+from core.arrays import Floats, weights_of
 from core.errors import InvalidError
 from core.kernels.pool import run_blocks
 from core.preprocessing.plan import Projection
 
 
-def principal_axes(points: Floats, weights: Floats, wanted: float) -> tuple[Projection, float]:
-    """A number of components, or enough for a share of the variance. Also the share kept."""
+def principal_axes(points: Floats, weights: Floats, wanted: float) -> tuple[Projection, Floats]:
+    """A number of components, or enough for a share of the variance. Also the share of each."""
     origin, variances, axes = _decompose(points, weights)
-    shares = np.cumsum(variances) / max(variances.sum(), 1e-300)
+    shares = variances / max(variances.sum(), 1e-300)
     count = (
         int(wanted)
         if wanted >= 1
-        else min(int(np.searchsorted(shares, wanted, "right")) + 1, len(shares))
+        else min(int(shares.cumsum().searchsorted(wanted, "right")) + 1, len(shares))
     )
     if count > len(shares):
         detail = (
             f"`preprocessing.pca` asks for {count} components, and the table gives {len(shares)}."
         )
         raise InvalidError("invalid_option", f"{detail} Ask for fewer.")
-    return Projection(origin=origin, axes=axes[:, :count]), float(shares[count - 1])
+    return Projection(origin=origin, axes=axes[:, :count]), shares[:count]
 
 
 def whitening(points: Floats, weights: Floats, most: int) -> Projection:
@@ -36,11 +36,12 @@ def whitening(points: Floats, weights: Floats, most: int) -> Projection:
 
 def _decompose(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean, the variances from largest to least, and their axes as columns."""
-    origin = np.average(points, axis=0, weights=or_none(weights))
+    origin = (weights / weights.sum()) @ points if len(weights) else points.mean(axis=0)
 
     def offsets(start: int, stop: int) -> Floats:
         some = weights_of(weights, slice(start, stop))
-        return (points[start:stop] - origin) * (np.sqrt(some)[:, None] if len(some) else 1.0)
+        block: Floats = points[start:stop] - origin
+        return block * np.sqrt(some)[:, None] if len(some) else block
 
     def scatter(start: int, stop: int) -> Floats:
         block = offsets(start, stop)

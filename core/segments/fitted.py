@@ -1,6 +1,6 @@
 """A model's fitted rows, read again as the fit read them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,9 @@ class FittedRows:
     is_sketch: bool = False
     """Whether these are just the rows of `sketch`."""
 
+    def __post_init__(self) -> None:
+        self.table = self.table.remembering()
+
     @cached_property
     def groups(self) -> Groups:
         summary = self.model.summary
@@ -49,7 +52,10 @@ class FittedRows:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """All that describe a row: not its id, nor the caller's own distances."""
-        typed = typed_columns(described_columns(self.model), self.table, not self.model.scope)
+        return self.some_columns(described_columns(self.model))
+
+    def some_columns(self, wanted: Sequence[ColumnSummary]) -> dict[str, Column]:
+        typed = typed_columns(wanted, self.table, not self.model.scope)
         return {column.name: column for column in typed}
 
     @cached_property
@@ -64,7 +70,7 @@ class FittedRows:
         values = cells.read_numbers(self.table, self.weight_column).values
         return np.where((values > 0) & (values < LARGEST), values, 0.0)
 
-    def points(self, rows: Array | slice = slice(None), unclipped: bool = False) -> Floats:
+    def points(self, rows: Array | None = None, unclipped: bool = False) -> Floats:
         return self.encoded(rows, unclipped, sparse=False).points
 
     def among(self, rows: Array, sparse: bool = False) -> Encoded:
@@ -75,10 +81,10 @@ class FittedRows:
         return encoded._replace(points=np.ascontiguousarray(encoded.points[:, rows]))
 
     def encoded(
-        self, rows: Array | slice = slice(None), unclipped: bool = False, sparse: bool = True
+        self, rows: Array | None = None, unclipped: bool = False, sparse: bool = True
     ) -> Encoded:
         """In the clustered space. The marks of numbers and dates are those of the fit."""
-        plan, table = self.model.plan, self.table.rows(rows)
+        plan, table = self.model.plan, self.table if rows is None else self.table.rows(rows)
         if unclipped:
             steps = plan.steps.copy()
             steps[:, _CLIPS] = -np.inf, np.inf

@@ -16,7 +16,7 @@ from core.segments.groups import SKETCH_ROWS
 from core.segments.highlights import highlights_of, summary_of
 from core.segments.members import Members
 from core.segments.rules import RuleFinder
-from core.segments.separation import separation
+from core.segments.separation import separations_of
 from core.segments.shapes import ClusterProfile, ColumnProfile, Profile, Stats
 from core.segments.statistics import Figures, figures
 from core.segments.terms import Terms
@@ -136,10 +136,7 @@ class _Study:
             for column in columns
             if column.texts is not None
         }
-        self.separation = {
-            column.name: separation(column, self.sample, self.groups.k, self.terms.get(column.name))
-            for column in columns
-        }
+        self.separation = separations_of(columns, self.sample, self.groups.k, self.terms)
         advance(0.3)
 
     def knows(self, column: ColumnSummary) -> bool:
@@ -157,7 +154,8 @@ class _Study:
             tasks.append(
                 partial(figures, column, self.groups, places, weights, terms, depth != "means")
             )
-        details, *found = run_each(call, tasks, 64 * self.rows.table.n_rows * len(tasks))
+        work = (16 if depth == "means" else 64) * self.rows.table.n_rows * len(tasks)
+        details, *found = run_each(call, tasks, work)
         if exact := self.rows.exact:
             found = [
                 exact(self.rows.columns[column.name], own, column.name != self.rows.weight_column)

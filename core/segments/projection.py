@@ -66,21 +66,18 @@ def drawn(rows: FittedRows, size: int) -> Sample:
 def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:
     """The axes come from a sample of their own, so they do not depend on how many are drawn."""
     basis, given = drawn(rows, SKETCH_ROWS), rows.model.labeller.metric == "precomputed"
-    points = rows.points(basis.rows)
-    count = min(dims, *points.shape)
-    projection, _ = principal_axes(points, basis.weights, count)
-    flat = projection.apply(points)
-    spread = (basis.weights @ np.square(points - projection.origin)).sum()
-    shares = np.zeros(dims)
-    shares[:count] = basis.weights @ np.square(flat) / max(spread, 1e-300)
-    if not np.array_equal(sample.rows, basis.rows):
-        flat = projection.apply(rows.points(sample.rows))
+    is_basis = np.array_equal(sample.rows, basis.rows)
+    points = rows.points(basis.rows if is_basis else np.concatenate([basis.rows, sample.rows]))
+    count = min(dims, len(basis.rows), points.shape[1])
+    projection, kept = principal_axes(points[: len(basis.rows)], basis.weights, count)
+    flat, shares = np.zeros((len(sample.rows), dims)), np.zeros(dims)
+    flat[:, :count], shares[:count] = projection.apply(points[len(points) - len(flat) :]), kept
     axes = []
-    for at, share in enumerate(np.minimum(shares, 1).tolist()):
+    for at, share in enumerate(shares.tolist()):
         leaning = "" if given or at >= count else _leaning(rows.model.plan, projection.axes[:, at])
         title = f"PC{at + 1} ({percent(share)}){leaning}"
         axes.append(Axis(title=title, variance_share=share))
-    return np.pad(flat, ((0, 0), (0, dims - count))), axes
+    return flat, axes
 
 
 def _leaning(plan: Plan, axis: Floats) -> str:

@@ -3,7 +3,8 @@
 The distance that decides is a sum over columns, so the gap between two distances is one too.
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -86,8 +87,9 @@ def weightiest(costs: Floats) -> list[Shares]:
     places = np.argsort(-shares, kind="stable")[:, :_MOST_CAUSES]
     shares = np.take_along_axis(shares, places, axis=1)
     counts = np.maximum(shares[:, 0] > 0, (shares > _SLIGHT).sum(axis=1))
-    rows = zip(places.tolist(), shares.tolist(), counts.tolist(), strict=True)
-    return [list(zip(at, share, strict=True))[:count] for at, share, count in rows]
+    pairs = list(zip(places.ravel().tolist(), shares.ravel().tolist(), strict=True))
+    starts = range(0, len(pairs), places.shape[1])
+    return [pairs[at : at + count] for at, count in zip(starts, counts.tolist(), strict=True)]
 
 
 def _by_given_distances(
@@ -120,6 +122,14 @@ class _Usual(NamedTuple):
     words: str
 
 
+class _Speaker(NamedTuple):
+    """How one source is told of."""
+
+    column: str
+    in_short: str
+    value_at: Callable[[int], Any]
+
+
 class Teller:
     """Puts the parts of a distance into the table's own terms."""
 
@@ -130,7 +140,7 @@ class Teller:
         parts = [(s.latitude, s.longitude) if s.kind == "place" else (s,) for s in self.sources]
         self.written = {s.name: s for own in parts for s in own if s.kind == "number"}
         self._numbers, self._usual = cache(self._read_numbers), cache(self._find_usual)
-        self._cut = cache(cut)
+        self._speaker, self.title = cache(self._find_speaker), cache(self._find_title)
         names = input_names(model.plan)
         self.starts = [at for at, name in enumerate(names) if not at or name != names[at - 1]]
 
@@ -160,8 +170,8 @@ class Teller:
         labels[known] = np.arange(len(known))
         return labels.take(ids)
 
-    def title(self, cluster: int) -> str:
-        return f"“{self._cut(self.model.names[cluster], 80)}”"
+    def _find_title(self, cluster: int) -> str:
+        return f"“{cut(self.model.names[cluster], 80)}”"
 
     def between(self, row: int, own: int, other: int, shares: Shares) -> Reason:
         causes, why = self._causes(row, own, other, shares, _CONTRAST)
@@ -184,12 +194,8 @@ class Teller:
         """As data, and the weightiest in words."""
         causes, parts = [], []
         for rank, (at, share) in enumerate(shares):
-            source, here, there = self.sources[at], self._usual(at, own), self._usual(at, other)
-            names = source.names
-            column, value = (
-                ", ".join(names),
-                _one_or_all(source, [self._cell(n, row) for n in names]),
-            )
+            column, in_short, value_at = self._speaker(at)
+            value, here, there = value_at(row), self._usual(at, own), self._usual(at, other)
             causes.append(
                 {
                     "column": column,
@@ -200,8 +206,26 @@ class Teller:
                 }
             )
             if not rank or (rank < _MOST_IN_WORDS and share > _WORTH_WORDS):
-                parts.append(_in_words(self._cut(column), value, here, there, beside))
+                parts.append(_in_words(in_short, value, here, there, beside))
         return causes, joined(parts)
+
+    def _find_speaker(self, at: int) -> _Speaker:
+        source = self.sources[at]
+        column, readers = ", ".join(source.names), list(map(self._reader, source.names))
+
+        def together(row: int) -> Any:
+            return _one_or_all(source, [read(row) for read in readers])
+
+        is_one_cell = source.kind not in ("place", "vector")
+        return _Speaker(column, cut(column), readers[0] if is_one_cell else together)
+
+    def _reader(self, name: str) -> Callable[[int], Any]:
+        column = self.table.columns[self.headers[name]]
+        dtype = column.dtype if isinstance(column, pl.Series) and name in self.written else None
+        if dtype not in (pl.Float64, pl.String):
+            return partial(self._cell, name)
+        numbers = self._numbers(name) if dtype == pl.String else np.asarray(column)
+        return lambda row: value if isfinite(value := numbers.item(row)) else None
 
     def _find_usual(self, at: int, cluster: int | None) -> _Usual:
         source, centre = self.sources[at], None if cluster is None else self.centres.get(cluster)

@@ -36,7 +36,7 @@ def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     model, assignment = rows.model, rows.assignment
     ranked = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
     whole = len(ranked) == rows.table.n_rows
-    points, _, _, sparse = rows.encoded(slice(None) if whole else ranked, unclipped=True)
+    points, _, _, sparse = rows.encoded(None if whole else ranked, unclipped=True)
     sizes = rows.groups.sizes[:-1]
     large = np.flatnonzero(~are_tiny(sizes) & (sizes > min(_A_FEW, sizes.max(initial=0) // 5)))
     centres = rows.means(points, rows.groups.places[ranked])[large]

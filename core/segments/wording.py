@@ -28,7 +28,8 @@ def number(value: float, digits: int = 3) -> str:
     size = abs(value)
     if 10 ** (digits - 1) <= size < 1e15:
         return exact(round(value))
-    return f"{float(f'{value + 0.0:.{digits}g}'):.{digits + 1}g}"
+    text = f"{value + 0.0:.{digits}g}"
+    return f"{float(text):.{digits + 1}g}" if "e" in text else text
 
 
 def exact(value: float) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 
 from core.arrays import Array, Floats
 from core.errors import quoted
+from core.kernels.columns import first_seen
 from core.kernels.encoding import LARGEST
 from core.tables import dates, missing, numbers
 from core.tables.table import (
@@ -22,6 +23,7 @@ from core.tables.table import (
     ReadOptions,
     Table,
     as_text,
+    remembered,
 )
 
 FEW_ROWS = 64
@@ -59,6 +61,7 @@ def sample_rows(rows: int, size: int) -> Array:
     return picked
 
 
+@remembered
 def read_numbers(
     table: Table, name: str, usual: Decimal | None = None, unit: str | None = ANY_UNIT
 ) -> Reading:
@@ -83,10 +86,8 @@ def _as_in_the_whole(
     part: Part, options: ReadOptions, read: Callable[..., Reading], *column: str | None
 ) -> Reading:
     """A part may lack the cells that tell the decimal mark, or the order of day and month."""
-    whole, rows, readings = part
-    if (key := (read, *column, *options.missing)) not in readings:
-        readings[key] = read(replace(whole, options=options), *column)
-    reading: Reading = readings[key]
+    whole, rows = part
+    reading = read(replace(whole, options=options), *column)
     first, last = reading.unread.searchsorted([rows.start, rows.stop])
     unread = reading.unread[first:last] - rows.start
     return reading._replace(values=reading.values[rows], unread=unread)
@@ -199,6 +200,7 @@ def _first_texts(table: Table) -> pl.Series:
     return pl.concat([pl.Series(dtype=pl.String), *(h for h in heads if h.dtype == pl.String)])
 
 
+@remembered
 def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Reading:
     cells = table.columns[name]
     if isinstance(cells, list) and len(cells) <= FEW_ROWS and set(map(type, cells)) == {str}:
@@ -211,7 +213,7 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
         return Reading(series.cast(pl.Datetime("us")).dt.epoch("us").to_numpy() / 86_400e6)
     if table.part:
         return _as_in_the_whole(table.part, table.options, read_days, name, usual)
-    distinct, places = _each_once(as_texts(series).fill_null(""))
+    distinct, places = each_once(as_texts(series).fill_null(""))
     texts = missing.without_markers(distinct, table.options)
     order, doubt = _date_order(table, name, days_of(texts), usual)
     values, present = dates.read_dates(texts, order or "dmy"), texts.is_not_null().to_numpy()
@@ -221,14 +223,13 @@ def read_days(table: Table, name: str, usual: DateOrder | None = None) -> Readin
     return Reading(values.take(places), unread, order, doubt)
 
 
-def _each_once(texts: pl.Series) -> tuple[pl.Series, Array]:
-    """The texts without repeats, if those are many, and each row's place among them."""
-    if texts.is_empty() or 2 * texts.to_frame().select(pl.all().approx_n_unique()).item() > len(
-        texts
-    ):
-        return texts, np.arange(len(texts))
-    distinct = texts.unique()
-    return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
+def each_once(cells: pl.Series) -> tuple[pl.Series, Array]:
+    """The cells without repeats, and each row's place among them.
+
+    They are told apart by 64-bit hashes, on which two of a million agree once in 30 million tables.
+    """
+    firsts, places = first_seen(cells.hash().to_numpy())
+    return cells[firsts], places
 
 
 def days_of(texts: pl.Series) -> pl.Series:

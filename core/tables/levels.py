@@ -8,9 +8,9 @@ import polars as pl
 
 from core.arrays import Array, Labels
 from core.tables import missing
-from core.tables.cells import as_texts
+from core.tables.cells import as_texts, each_once
 from core.tables.names import category_key
-from core.tables.table import SHORT_COLUMN, Table, as_text
+from core.tables.table import SHORT_COLUMN, Table, as_text, remembered
 
 BLANK = ""
 TICKED, UNTICKED = frozenset({"yes", "1"}), frozenset({"no", "0"})
@@ -41,22 +41,19 @@ class Levels(NamedTuple):
         return Levels(recoded[self.codes], [*keys, BLANK], [*labels, "no"], [*counts, blank])
 
 
+@remembered
 def distinct_cells(table: Table, name: str) -> tuple[list[Any], Array]:
-    """The distinct cells, null among them, and each row's place in that list."""
+    """The distinct cells in order, after a null, and each row's place in that list."""
     series = table.series(name)
     series = series if series.dtype.is_numeric() or series.dtype == pl.Boolean else as_texts(series)
     if series.dtype == pl.String and len(series) <= SHORT_COLUMN:
         texts = series.to_list()
         place_of = {text: at for at, text in enumerate([None, *sorted({*texts} - {None})])}
         return list(place_of), np.array([place_of[text] for text in texts], np.int64)
-    distinct = series.unique().sort()[series.has_nulls() :]
-    if series.dtype == pl.String:
-        places = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
-    else:
-        places = distinct.search_sorted(series).cast(pl.Int64).set(series.is_null(), None)
-    return [None, *distinct], (
-        places.fill_null(-1) if places.has_nulls() else places
-    ).to_numpy() + 1
+    distinct, places = each_once(series)
+    order, nulls = distinct.arg_sort(), distinct.null_count()
+    ranks = np.argsort(order.to_numpy()) + 1 - nulls
+    return [None, *distinct[order].to_list()[nulls:]], ranks.take(places)
 
 
 def is_missing_level(text: str | None, table: Table) -> bool:

@@ -3,9 +3,9 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,8 @@ Cells = list[Any] | pl.Series
 """JSON stays in lists, because for one row any polars call costs more than the prediction."""
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Given = ParamSpec("Given")
+Read = TypeVar("Read")
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100_000_000, 20_000, 500_000_000
 NUMBER_TYPES = frozenset({int, float, type(None)})
@@ -88,25 +90,34 @@ class Table:
     places: range | Array | None = None
     """For part of a larger table: where each of these rows is in that."""
     part: "Part | None" = None
+    readings: dict[Any, Any] | None = None
+    """With it, each column is read only once."""
+
+    def remembering(self) -> "Table":
+        return self if self.readings is not None else replace(self, readings={})
 
     def number(self, row: int) -> int:
         """A row as messages count it: in the whole table, from 1."""
         return int(row if self.places is None else self.places[row]) + 1
 
     def rows(self, rows: Array | slice) -> "Table":
-        columns: dict[str, Cells] = {name: self.series(name)[rows] for name in self.columns}
+        # polars would convert an array again for each column.
+        index = rows if isinstance(rows, slice) else pl.Series(rows, dtype=pl.get_index_type())
+        columns: dict[str, Cells] = {name: self.series(name)[index] for name in self.columns}
         places: Any = range(self.n_rows) if self.places is None else self.places
         is_listed = isinstance(places, range) and not isinstance(rows, slice)
         chosen = rows + places.start if is_listed else places[rows]
-        return replace(self, columns=columns, n_rows=len(chosen), places=chosen, part=None)
+        return replace(
+            self, columns=columns, n_rows=len(chosen), places=chosen, part=None, readings=None
+        )
 
     def parts(self, size: int) -> Iterator["Table"]:
         """Runs of `size` rows, whose numbers and dates read as they do in the whole."""
         typed = replace(self, columns={name: self.series(name) for name in self.columns})
-        readings: dict[Any, Any] = {}
+        whole = self.remembering()
         for start in range(0, self.n_rows, size):
             rows = slice(start, start + size)
-            yield replace(typed.rows(rows), part=Part(self, rows, readings))
+            yield replace(typed.rows(rows), part=Part(whole, rows))
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or differs from it only in case, spacing or Unicode form."""
@@ -153,8 +164,21 @@ class Table:
 class Part(NamedTuple):
     whole: Table
     rows: slice
-    readings: dict[Any, Any]
-    """Of the whole's written columns, which all its parts share."""
+
+
+def remembered(
+    read: Callable[Concatenate[Table, Given], Read],
+) -> Callable[Concatenate[Table, Given], Read]:
+    """A table that is `remembering` keeps what this gives, so no caller may change that."""
+
+    def once(table: Table, /, *column: Given.args, **named: Given.kwargs) -> Read:
+        if table.readings is None:
+            return read(table, *column, **named)
+        if (key := (read, column, *named.items(), *table.options.missing)) not in table.readings:
+            table.readings[key] = read(table, *column, **named)
+        return cast(Read, table.readings[key])
+
+    return once
 
 
 def table_of(names: Sequence[str] | None, columns: Sequence[Cells], source: str) -> Table:

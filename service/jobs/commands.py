@@ -41,8 +41,7 @@ class Command(NamedTuple):
 
     @classmethod
     def load(cls, store: Store, stored: Entry) -> "Command":
-        with store.files.opened(stored, _COMMAND) as command:
-            operation, arguments, about = orjson.loads(command.read())
+        operation, arguments, about = orjson.loads(store.files.read(stored, _COMMAND))
         if about is None:
             return cls(operation, arguments, None)
         store.files.download(stored, _BODY, file := store.scratch())

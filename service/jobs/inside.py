@@ -54,7 +54,7 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
     with suppress(EOFError, ConnectionError):
         channel.send(Outcome())
         while True:
-            is_large = _serve_one(channel, store, memory) > _LARGE_BYTES
+            is_large = _serve_one(channel, store, itself, memory) > _LARGE_BYTES
             if is_large or itself.memory_info().rss > tidied + _SPARE_BYTES:
                 gc.collect()
                 _trim(0)
@@ -67,11 +67,11 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _serve_one(channel: Channel, store: Store, memory: int) -> int:
+def _serve_one(channel: Channel, store: Store, itself: psutil.Process, memory: int) -> int:
     """Returns the memory that was set aside for it."""
     order, body = channel.receive()
     logs.request_id.set(order.request_id)
-    _cap_growth(memory)
+    _cap_growth(itself, memory)
     reply = None
     try:
         with metrics.collecting() as assigned:
@@ -117,9 +117,9 @@ def _carry_out(
     return reply._replace(content=b"", file=file)
 
 
-def _cap_growth(memory: int) -> None:
+def _cap_growth(itself: psutil.Process, memory: int) -> None:
     """Allocators keep address space that they have freed, so the cap starts from today's."""
-    if held := getattr(psutil.Process().memory_info(), "data", 0):
+    if held := getattr(itself.memory_info(), "data", 0):
         held += _SLACK_BYTES
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
         cap = held + memory if ceiling == resource.RLIM_INFINITY else min(held + memory, ceiling)

@@ -17,6 +17,7 @@ from service.errors import ConflictError
 from service.operations.models import fitted_rows, save_model, stored_assignment
 from service.operations.tables import decode_or_sample, table_for
 from service.requests import Alias, TableRequest
+from service.storage import frames
 from service.storage.store import ROWS, Store, StoredModel
 
 
@@ -88,7 +89,7 @@ def _reading(store: Store, name: str, options: TableRequest) -> ReadOptions:
 
 def _own_rows(store: Store, before: StoredModel, after: StoredModel) -> Table:
     """The fitted rows that both models can read: the later one's, if they will do."""
-    holders = [one for one in (after, before) if ROWS in one.entry["checksums"]]
+    holders = [one for one in (after, before) if frames.holds(one.entry, ROWS)]
     if not holders:
         detail = "Neither model has stored rows. Send a table to compare them on."
         raise ConflictError("rows_unavailable", detail)

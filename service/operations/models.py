@@ -91,7 +91,7 @@ def get_model(store: Store, name: str) -> ModelAnswer:
 
 def list_models(store: Store, limit: int, cursor: str | None) -> Page[ModelItem]:
     entries, following = store.catalog.page(models, limit, cursor)
-    items = [ModelItem(model_id=e["id"], rows_stored=ROWS in e["checksums"], **e) for e in entries]
+    items = [ModelItem(model_id=e["id"], rows_stored=frames.holds(e, ROWS), **e) for e in entries]
     return Page(items=items, next=following)
 
 
@@ -118,12 +118,12 @@ def fitted_assignment(store: Store, entry: Entry) -> Assignment:
 
 def stored_assignment(store: Store, entry: Entry) -> Assignment | None:
     """Of all its rows, if those are stored and are not too many to hold."""
-    is_whole = ASSIGNMENTS in entry["checksums"] and BLOCKS not in entry["checksums"]
+    is_whole = frames.holds(entry, ASSIGNMENTS) and BLOCKS not in entry["checksums"]
     return fitted_assignment(store, entry) if is_whole else None
 
 
 def _record(store: Store, entry: Entry, part: str) -> frames.Frame:
-    if part not in entry["checksums"]:
+    if not frames.holds(entry, part):
         detail = (
             "The model has no stored rows: it was fitted with `store_rows` off, updated or "
             "imported. Send the table to /predict or /evaluate."

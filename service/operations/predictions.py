@@ -138,13 +138,11 @@ def assignments(
 def _lists(
     stored: StoredModel, assignment: Assignment, fields: Sequence[str] | None, notices: list[Notice]
 ) -> RowLists:
-    names = stored.model.names
+    has_names = not fields or "names" in fields
     lists = {
         "ids": assignment.ids,
         "labels": assignment.labels,
-        "names": None
-        if fields and "names" not in fields
-        else [names[label] for label in assignment.labels.tolist()],
+        "names": stored.model.names_of(assignment.labels) if has_names else None,
         "distances": assignment.distances,
         "confidence": assignment.confidence,
         "outlier": assignment.outlier,

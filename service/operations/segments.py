@@ -90,7 +90,7 @@ def projection(
     labels, model_id = rows.assignment.labels[sample.rows], stored.entry["id"]
     lists = {"index": rows.indices(sample.rows), "ids": rows.ids(sample.rows), "labels": labels}
     if preferred(accept) != JSON:
-        lists["names"] = [stored.model.names[label] for label in labels.tolist()]
+        lists["names"] = stored.model.names_of(labels)
         lists |= zip("xyz", coordinates.T, strict=False)
         return rows_reply({"model_id": model_id, **lists, "warnings": []}, accept)
     answer = {
@@ -119,7 +119,7 @@ def outliers(
         "index": rows.indices(top),
         "ids": rows.ids(top),
         "labels": labels,
-        "names": [stored.model.names[label] for label in labels.tolist()],
+        "names": stored.model.names_of(labels),
         "scores": scores,
         "outlier": rows.assignment.outlier[top]
         | (offset + np.arange(len(top)) < rows.table.n_rows // 100),
@@ -171,7 +171,7 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
     if CENSUS in entry["checksums"]:
         census = Census.model_validate_json(store.read(entry, CENSUS))
         count, exact = MOST_SAMPLED_ROWS, partial(exact_figures, census)
-    if ROWS in entry["checksums"]:
+    if frames.holds(entry, ROWS):
         reserve_for_table(count, max(len(model.summary.columns), len(model.plan.shares)))
     loads: list[Callable[..., Any]] = [fitted_rows, fitted_assignment]
     table, assignment = run_each(lambda load: load(store, entry), loads, 64 * count)
@@ -181,7 +181,7 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
 def _sketch(store: Store, stored: StoredModel) -> FittedRows:
     """All the rows, where no sketch of them is stored."""
     entry, model, *_ = stored
-    if SKETCHED_ROWS not in entry["checksums"]:
+    if not frames.holds(entry, SKETCHED_ROWS):
         return _rows(store, stored)
     reserve_for_table(SKETCH_ROWS, max(len(model.summary.columns), len(model.plan.shares)))
     table = frames.as_table(store.frame(entry, SKETCHED_ROWS))
@@ -190,4 +190,4 @@ def _sketch(store: Store, stored: StoredModel) -> FittedRows:
 
 
 def _rows_if_any(store: Store, stored: StoredModel) -> FittedRows | None:
-    return _rows(store, stored) if ROWS in stored.entry["checksums"] else None
+    return _rows(store, stored) if frames.holds(stored.entry, ROWS) else None

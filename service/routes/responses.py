@@ -6,7 +6,8 @@ from starlette.responses import Response, StreamingResponse
 
 from service.replies import JSON, Reply
 
-_STREAMED_PAST = 1 << 17
+# Up to this size, reading a reply takes less time than handing that to a thread.
+_STREAMED_PAST = 1 << 21
 
 
 class _Json(Response):

@@ -126,7 +126,7 @@ def _loaded(store: Store, folder: str, block: Block) -> Table:
 def _frame(store: Store, folder: str, block: Block, place: int) -> frames.Frame:
     with store.unless_deleted(folder):
         entry = {"id": folder, "checksums": block.checksums}
-        return frames.read_frame(store.files.opened(entry, list(block.checksums)[place]))
+        return frames.read_parquet(store.files.opened(entry, list(block.checksums)[place]))
 
 
 class _Task(NamedTuple):

@@ -64,10 +64,10 @@ class Draft:
     def put(self, name: str, content: bytes | IO[bytes]) -> None:
         self.checksums[name] = self._files.put(self.id, name, content)
 
-    def put_aside(self, name: str, frame: Frame) -> None:
+    def put_aside(self, part: str, frame: Frame) -> None:
         """Store it while the work goes on."""
-        for own_name, writing in frame.files(name).items():
-            self._write_aside(own_name, writing)
+        for name, writing in frame.files(part).items():
+            self._write_aside(name, writing)
 
     def _write_aside(self, name: str, writing: Writing) -> None:
         def written() -> IO[bytes]:
@@ -143,12 +143,21 @@ class Files:
         except FileNotFoundError:
             raise _damaged(folder, name) from None
 
-    def opened(self, entry: Entry, name: str) -> IO[bytes]:
-        """Once all of it has been checked."""
+    def read(self, entry: Entry, name: str) -> bytes:
+        with self._unchecked(entry, name) as file:
+            content = file.read()
+        _verify(entry, name, _digest_for(entry, name)(content).hexdigest())
+        return content
+
+    def _unchecked(self, entry: Entry, name: str) -> IO[bytes]:
         try:
-            file: Any = self.artifacts.opened(entry["id"], name)
+            return self.artifacts.opened(entry["id"], name)
         except FileNotFoundError:
             raise _damaged(entry["id"], name) from None
+
+    def opened(self, entry: Entry, name: str) -> IO[bytes]:
+        """Once all of it has been checked."""
+        file: Any = self._unchecked(entry, name)
         with ExitStack() as unless_sound:
             unless_sound.enter_context(file)
             digest = hashlib.file_digest(file, _digest_for(entry, name))

@@ -1,6 +1,7 @@
-"""Stored cells and labels, as Parquet. Long columns of floats lie beside it, as `.npy`.
+"""Stored cells and labels, in the form that opens soonest at their size.
 
-Those are mapped into memory as they are, where polars would copy them a page fault at a time.
+A short frame is an Arrow stream, which polars reads with no query to plan. Any other is Parquet.
+Long columns of floats lie beside that as `.npy`, which is mapped into memory without a copy.
 """
 
 import io
@@ -15,11 +16,13 @@ from core.arrays import Array
 from core.errors import Notice
 from core.model import Assignment
 from core.tables.table import ReadOptions, Table, as_series
+from service.storage.database import Entry
 from service.storage.formats import FORMAT
 
 _GROUP_ROWS = 1 << 22
-_MAPPED_ROWS = 1 << 16
+_MAPPED_ROWS, _SHORT_BYTES = 1 << 16, 1 << 21
 _FLOAT = np.dtype("<f8")
+ARROW, PARQUET, FLOATS = ".arrows", ".parquet", ".npy"
 
 
 class Writing(NamedTuple):
@@ -35,18 +38,29 @@ class Frame(NamedTuple):
     cells: pl.DataFrame
     about: dict[str, Any]
 
-    def files(self, name: str) -> dict[str, Writing]:
-        is_long = self.cells.height >= _MAPPED_ROWS
+    def files(self, part: str) -> dict[str, Writing]:
+        is_long, size = self.cells.height >= _MAPPED_ROWS, int(self.cells.estimated_size())
+        if not is_long and size <= _SHORT_BYTES:
+            return {part + ARROW: Writing(self._write_arrow, size, True)}
         floats = [c for c in self.cells if is_long and c.dtype == pl.Float64 and not c.has_nulls()]
         if not floats:
-            return {name: self._parquet()}
+            return {part + PARQUET: self._parquet()}
         places = {"floats": [cells.name for cells in floats], "order": self.cells.columns}
         rest = Frame(self.cells.drop(places["floats"]), self.about | places)
-        return {name: rest._parquet(), floats_beside(name): _npy(floats)}
+        return {part + PARQUET: rest._parquet(), part + FLOATS: _npy(floats)}
 
     def as_parquet(self) -> bytes:
         self._parquet().into(file := io.BytesIO())
         return file.getvalue()
+
+    @property
+    def _note(self) -> bytes:
+        return orjson.dumps({"format": FORMAT} | self.about)
+
+    def _write_arrow(self, file: IO[bytes]) -> None:
+        # In the newer layout of texts, a sample would bring along those of all the rows.
+        self.cells.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
+        file.write(b"\n" + self._note)
 
     def _parquet(self) -> Writing:
         size = int(self.cells.estimated_size())
@@ -59,14 +73,14 @@ class Frame(NamedTuple):
                 compression="uncompressed" if 2 * floats > size else "lz4",
                 row_group_size=_GROUP_ROWS,
                 statistics=False,
-                metadata={"covey": orjson.dumps({"format": FORMAT} | self.about).decode()},
+                metadata={"covey": self._note.decode()},
             )
 
         return Writing(into, size, True)
 
 
-def floats_beside(name: str) -> str:
-    return name.removesuffix("parquet") + "npy"
+def holds(entry: Entry, part: str) -> bool:
+    return part + ARROW in entry["checksums"] or part + PARQUET in entry["checksums"]
 
 
 def _npy(floats: list[pl.Series]) -> Writing:
@@ -81,7 +95,11 @@ def _npy(floats: list[pl.Series]) -> Writing:
     return Writing(into, _FLOAT.itemsize * shape[0] * shape[1], False)
 
 
-def read_frame(parquet: IO[bytes], npy: Array | None = None) -> Frame:
+def read_arrow(content: bytes) -> Frame:
+    return Frame(pl.read_ipc_stream(content), orjson.loads(content[content.rindex(b"\n") :]))
+
+
+def read_parquet(parquet: IO[bytes], npy: Array | None = None) -> Frame:
     """It closes the file. `npy` has the bytes of the one beside it."""
     with parquet:
         about = orjson.loads(pl.read_parquet_metadata(parquet)["covey"])

@@ -18,7 +18,7 @@ from service.storage.artifacts import BucketArtifacts, LocalArtifacts
 from service.storage.catalog import Catalog, add, aliases_of, find, remove
 from service.storage.database import Database, Entry, now
 from service.storage.files import Draft, Files
-from service.storage.frames import Frame, floats_beside, read_frame
+from service.storage.frames import ARROW, FLOATS, PARQUET, Frame, read_arrow, read_parquet
 from service.storage.jobs import Attempt, Jobs, note_made, unlist_results
 from service.storage.loaded import LoadedModels, Term
 from service.storage.loaded import StoredModel as StoredModel
@@ -26,8 +26,8 @@ from service.storage.schema import aliases, datasets, jobs, models, unlisted
 from service.storage.sizing import Sizing
 
 MODEL, SUMMARY = "model.joblib", "summary.json"
-ROWS, ASSIGNMENTS = "rows.parquet", "assignments.parquet"
-SKETCHED_ROWS, SKETCHED_ASSIGNMENTS = "rows.sketch.parquet", "assignments.sketch.parquet"
+ROWS, ASSIGNMENTS = "rows", "assignments"
+SKETCHED_ROWS, SKETCHED_ASSIGNMENTS = "rows.sketch", "assignments.sketch"
 BLOCKS, CENSUS = "blocks.json", "census.json"
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -98,19 +98,21 @@ class Store:
 
     def read(self, entry: Entry, part: str) -> bytes:
         self._note(entry)
-        with self.unless_deleted(entry["id"]), self.files.opened(entry, part) as file:
-            return file.read()
+        with self.unless_deleted(entry["id"]):
+            return self.files.read(entry, part)
 
     def frame(self, entry: Entry, part: str) -> Frame:
         if part == ROWS:
             width = entry.get("n_columns") or len(self.model(entry["id"]).model.summary.columns)
             rows = MOST_SAMPLED_ROWS if BLOCKS in entry["checksums"] else entry["n_rows"]
             reserve_for_table(min(rows, entry["n_rows"]), width)
+        if part + ARROW in entry["checksums"]:
+            return read_arrow(self.read(entry, part + ARROW))
         self._note(entry)
-        beside = floats_beside(part)
+        beside = part + FLOATS
         with self.unless_deleted(entry["id"]):
             floats = self.files.mapped(entry, beside) if beside in entry["checksums"] else None
-            return read_frame(self.files.opened(entry, part), floats)
+            return read_parquet(self.files.opened(entry, part + PARQUET), floats)
 
     @contextmanager
     def unless_deleted(self, folder: str) -> Iterator[None]:

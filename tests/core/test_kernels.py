@@ -1,6 +1,7 @@
 import threading
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,11 +11,13 @@ from core.algorithms.centres.lloyd import Rows, lloyd, measure, rank
 from core.algorithms.centres.sampling import coreset
 from core.algorithms.centres.starts import plus_plus
 from core.arrays import UNWEIGHTED
-from core.kernels.columns import extent_of
+from core.kernels.columns import extent_of, first_seen
 from core.kernels.ngrams import hash_ngrams
 from core.kernels.pool import run_each
 from core.kernels.swaps import bisect_all, group_rows, merge_centres, move_rows
 from core.preprocessing.statistics import quantiles
+from core.tables.levels import distinct_cells
+from core.tables.table import table_of
 from tests.support import groups, squared_distances
 
 seeds = st.integers(0, 2**32)
@@ -165,3 +168,25 @@ def test_lloyd_on_wide_rows_equals_lloyd_without_bounds(rows):
     centres, labels = plain_lloyd(points, weights, points[:17], 6)
     np.testing.assert_allclose(found.centres, centres, atol=1e-9)
     assert (found.labels == labels).all()
+
+
+@given(st.lists(st.integers(0, 2**64 - 1) | st.integers(0, 9).map(lambda n: (n << 40) + 2**40 - 1)))
+def test_hashes_are_numbered_as_a_dict_would(hashes):
+    firsts, places = first_seen(np.array(hashes, np.uint64))
+    distinct = list(dict.fromkeys(hashes))
+    assert firsts.tolist() == list(map(hashes.index, distinct))
+    assert places.tolist() == list(map(distinct.index, hashes))
+
+
+@given(
+    st.sampled_from(
+        [st.text(), st.integers(-9, 9), st.floats(allow_nan=False), st.booleans()]
+    ).flatmap(lambda cell: st.lists(cell, min_size=1)),
+    st.booleans(),
+    st.sampled_from([50, 1500]),
+)
+def test_distinct_cells_are_in_order_and_give_back_the_column(values, has_null, rows):
+    cells = ((values + [None] * has_null) * rows)[:rows]
+    distinct, places = distinct_cells(table_of(["a"], [pl.Series(cells)], "arrow"), "a")
+    assert distinct == [None, *sorted({*cells} - {None})]
+    assert [distinct[place] for place in places] == cells

@@ -6,6 +6,8 @@ import numba
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
@@ -156,6 +158,20 @@ def test_a_sample_keeps_a_tiny_cluster_and_stands_for_every_row():
     assert len(sample.rows) <= 1000
     assert np.count_nonzero(labels[sample.rows] == 9) == 3
     assert np.bincount(sample.places, sample.weights) == pytest.approx([200_000, 3, 500])
+
+
+@given(st.lists(st.integers(0, 900), min_size=2, max_size=9).filter(any), st.integers(1, 3000))
+def test_a_sample_draws_no_row_twice_and_weighs_each_group_whole(sizes, size):
+    labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)) - 1, sizes))
+    sample = Groups(labels.astype(np.int32), range(len(sizes) - 1)).sample(size)
+    assert len(set(sample.rows)) == len(sample.rows) <= max(size, np.count_nonzero(sizes))
+    weighed = np.bincount(labels[sample.rows] + 1, sample.weights, len(sizes))
+    np.testing.assert_allclose(weighed, sizes)
+
+
+def test_a_sample_does_not_fall_in_with_a_cycle_in_the_rows():
+    rows = Groups(np.zeros(70_000, np.int32), [0]).sample(10_000).rows
+    np.testing.assert_allclose(np.bincount(rows % 7), 10_000 / 7, rtol=0.1)
 
 
 def test_the_projection_is_pca_of_the_clustered_space():

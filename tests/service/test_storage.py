@@ -45,7 +45,7 @@ def test_a_model_outlives_a_killed_server_and_deleting_leaves_no_file(tmp_path):
         assert client.post("/predict?model_id=live", content=content).json() == before
         assert client.post("/fit", content=content * 20).json()["status"] == 413
         assert client.post("/fit", content=iter([content] * 20)).json()["status"] == 413
-        next(tmp_path.glob("artifacts/*/assignments.parquet")).write_bytes(b"")
+        next(tmp_path.glob("artifacts/*/assignments.arrows")).write_bytes(b"")
         assert client.get("/models/live/assignments").json()["code"] == "damaged_artifact"
         client.delete("/aliases/live")
         client.delete(f"/models/{model['model_id']}")
@@ -108,12 +108,12 @@ def test_an_attempt_that_lost_its_job_stores_nothing_and_a_retry_stores_no_secon
 
 def test_one_changed_byte_of_stored_rows_is_found(store, tmp_path):
     made = fit_model(store, Upload(CUSTOMERS.read_bytes(), "", "k=3", 1 << 20)).model_id
-    entry, rows = store.catalog.get(models, made), tmp_path / "artifacts" / made / ROWS
-    content = bytearray(store.read(entry, ROWS))
+    entry, rows = store.catalog.get(models, made), tmp_path / "artifacts" / made / "rows.arrows"
+    content = bytearray(rows.read_bytes())
     content[len(content) // 2] ^= 1
     rows.write_bytes(content)
     with pytest.raises(DamagedError):
-        store.read(entry, ROWS)
+        store.frame(entry, ROWS)
 
 
 def test_a_change_ends_the_leases_of_others_in_the_folder(store, tmp_path, monkeypatch):
@@ -194,3 +194,26 @@ def test_long_columns_of_floats_come_back_whole_and_checked(tmp_path, storage, o
             with pytest.raises(DamagedError, match=r"rows\.npy"):
                 store.frame(entry, ROWS)
     store.database.engine.dispose()
+
+
+@pytest.mark.parametrize(("rows", "name"), [(50, "rows.arrows"), (40_000, "rows.parquet")])
+def test_every_kind_of_cell_comes_back_and_no_text_of_other_rows(store, tmp_path, rows, name):
+    numbers = pl.int_range(2 * rows, eager=True)
+    columns = {
+        "whole": numbers.scatter(0, None),
+        "float": numbers / 7,
+        "flag": numbers % 3 == 0,
+        "day": numbers.cast(pl.Date),
+        "time": numbers.cast(pl.Datetime("ms", "Europe/Paris")),
+        "vector": pl.Series([[0.5, 1.5], None] * rows),
+        "line\nbreak": pl.Series(["kept, and\nlong enough to lie apart", "left out " * 3] * rows),
+    }
+    table = table_of(list(columns), list(columns.values()), "arrow").rows(np.arange(rows) * 2)
+    with store.files.draft("x_cells") as draft:
+        draft.put_aside(ROWS, frames.of_table(table))
+        entry = draft.entry | {"n_rows": rows, "n_columns": len(columns)}
+        back = frames.as_table(store.frame(entry, ROWS))
+        assert b"left out" not in (tmp_path / "artifacts" / draft.id / name).read_bytes()
+    assert back.frame().equals(table.frame())
+    assert back.frame().schema == table.frame().schema
+    assert back.number(rows - 1) == 2 * rows - 1

@@ -13,6 +13,7 @@ from core.warmup import warm_up
 JOBS = {
     "whole": "whole:whole_calls",
     "others": "others:other_calls",
+    "others-more": "others:on_more_tables",
     "catalog": "catalog:catalog_calls",
     "interfaces": "interfaces:from_a_file",
     "growth": "whole:growth",

@@ -1,4 +1,4 @@
-"""The other calls on five tables. A cell has Covey's time, the plain way's, and the ratio."""
+"""The other calls on each kind of table: Covey's time, the plain way's, and their ratio."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.measure import SIZES, Row, count
 from benchmarks.servers import Server, covey_server, plain_server
-from benchmarks.timing import cost
+from benchmarks.timing import Cost, cost
 from benchmarks.whole import body, send
 from core.charts.kinds import Kind
 
@@ -18,6 +18,8 @@ _ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans"
 _PLOTS = [kind for kind in get_args(Kind) if kind != "map"]
 _VIEWS = ("outliers", "projection", *(f"plots/{kind}" for kind in _PLOTS), "report")
 _TABLES = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
+_MORE_TABLES = ((200, "mixed"), (200, "text"), (10**6, "mixed"), (10**6, "text"))
+_PLAIN_SECONDS, _OWN_SECONDS = 20, 120
 _NOT_FOR = {"mixed": ("rfm",), "text": ("rfm", "distribution", "plots/map")}
 _RFM = {name: name for name in ("customer", "date", "amount")}
 _DENSITY_PARAMS = ("eps", "min_samples", "min_cluster_size")
@@ -37,8 +39,9 @@ def _orders(rows: int) -> bytes:
 def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict[str, Call]:
     table = body(rows, kind, "CSV")
     one, other = (send(server, "POST", "/fit", {"k": k}, table).json()["model_id"] for k in (6, 7))
-    places = table.replace(b"aa,bb,", b"lat,lon,", 1)
-    placed = send(server, "POST", "/fit", {"k": 6}, places).json()["model_id"]
+    places, placed = table.replace(b"aa,bb,", b"lat,lon,", 1), one
+    if places != table:
+        placed = send(server, "POST", "/fit", {"k": 6}, places).json()["model_id"]
     orders = send(server, "POST", "/datasets", {}, _orders(rows)).json()["dataset_id"]
     with_table = {
         "`/fit`, no options": ("/fit", {}),
@@ -70,27 +73,43 @@ def _density(fit: httpx.Response) -> dict[str, float]:
     return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
 
 
-def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES, limit: float = 20) -> Iterator[Row]:
-    """The plain way is cut off after `limit` seconds, or twice Covey's time if that is longer."""
+def _costs(
+    covey: Server, plain: Server, title: str, rows: int, *calls: Call
+) -> tuple[Cost, Cost | None]:
+    """The plain way gets at least twice Covey's time, and is not run where Covey is cut off."""
+    our_call, compiles = partial(send, covey, *calls[0]), "umap" in title
+    if rows < 10**6 or compiles:
+        our_call()
+    ours = cost(covey, our_call, _OWN_SECONDS)
+    if ours.answer is None:
+        return ours, None
+    method, path, options, content = calls[1]
+    if "dbscan" in title:
+        options = options | _density(ours.answer)
+    their_call = partial(send, plain, method, path, options, content)
+    if rows <= 200 or compiles:
+        their_call()
+    return ours, cost(plain, their_call, max(_PLAIN_SECONDS, 2 * ours.seconds))
+
+
+def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES) -> Iterator[Row]:
+    most = max(rows for rows, _ in tables)
     with covey_server() as covey, plain_server("plain_others") as plain:
         calls = {one: (_calls(covey, *one), _calls(plain, *one, True)) for one in tables}
         for title in calls[tables[0]][0]:
-            row, peaks, compiles = {"call": title}, {}, "umap" in title
-            for (rows, kind), (our_calls, their_calls) in calls.items():
-                heading = f"{count(rows)} {kind}"
-                if any(name in title for name in _NOT_FOR.get(kind, ())):
-                    row[heading] = ""
-                    continue
-                our_call = partial(send, covey, *our_calls[title])
-                if rows < 10**6 or compiles:
-                    our_call()
-                ours = cost(covey, our_call)
-                method, path, options, content = their_calls[title]
-                if "dbscan" in title:
-                    options = options | _density(ours.answer)
-                their_call = partial(send, plain, method, path, options, content)
-                if rows <= 200 or compiles:
-                    their_call()
-                theirs = cost(plain, their_call, max(limit, 2 * ours.seconds))
-                row[heading], peaks[rows] = ours.beside(theirs), f"{ours.memory} / {theirs.memory}"
-            yield row | {"peak MB, most rows": peaks.get(max(rows for rows, _ in tables), "")}
+            row, peaks = {"call": title}, {}
+            for (rows, kind), both in calls.items():
+                cell = peak = ""
+                if not any(name in title for name in _NOT_FOR.get(kind, ())):
+                    ours, theirs = _costs(covey, plain, title, rows, *(own[title] for own in both))
+                    cell = ours.beside(theirs) if theirs else ours.time
+                    peak = f"{ours.memory} / {theirs.memory}" if theirs else ours.memory
+                row[f"{count(rows)} {kind}"] = cell
+                if rows == most:
+                    peaks[f"peak MB, {count(rows)} {kind}"] = peak
+            if any(map(row.get, row.keys() - {"call"})):
+                yield row | peaks
+
+
+def on_more_tables() -> Iterator[Row]:
+    return other_calls(_MORE_TABLES)

@@ -118,13 +118,20 @@ async def fit(
 
 @app.post("/predict")
 async def predict(request: Request, model_id: str) -> Response:
-    model, frame = cached(model_id), await table(request)
-    distances = model.transform(frame)
-    answer = {
-        "labels": distances.argmin(axis=1).tolist(),
-        "distances": distances.min(axis=1).tolist(),
-    }
-    return JSONResponse(answer)
+    return JSONResponse(_placed(cached(model_id), await table(request)))
+
+
+@app.post("/v2/models/{model_id}/infer")
+async def infer(request: Request, model_id: str) -> Response:
+    model, (given,) = cached(model_id), (await request.json())["inputs"]
+    frame = pd.DataFrame(np.reshape(given["data"], given["shape"]), columns=model.feature_names_in_)
+    outputs = [{"name": name, "data": data} for name, data in _placed(model, frame).items()]
+    return JSONResponse({"model_name": model_id, "outputs": outputs})
+
+
+def _placed(model: Any, frame: pd.DataFrame) -> dict[str, list[float]]:
+    apart = model.transform(frame)
+    return {"labels": apart.argmin(axis=1).tolist(), "distances": apart.min(axis=1).tolist()}
 
 
 @app.post("/select-k")

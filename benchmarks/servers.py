@@ -102,6 +102,9 @@ class Peak:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.note()
+
+    def note(self) -> None:
         for folder in self._folders:
             with suppress(OSError, IndexError):
                 kilobytes = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]

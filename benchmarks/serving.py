@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks.measure import Row, blobs, times
 from benchmarks.servers import covey_server, free_port, plain_server, server
+from benchmarks.whole import tensor
 
 _FIT_PIPELINE = """
 import sys, joblib, numpy
@@ -61,6 +62,9 @@ def _covey_rates(points: np.ndarray) -> dict[str, float]:
             ).json()
             body = {"model_id": model["model_id"], "data": rows[:1]}
             rates[f"Covey, {name}"] = requests_a_second(client, "/predict", body)
+        path = f"/v2/models/{client.post('/fit?k=5', json=numeric).json()['model_id']}/infer"
+        body = {"inputs": [tensor(points[:1].round(4))]}
+        rates["Covey's `/v2`, 8 numbers"] = requests_a_second(client, path, body)
     return rates
 
 
@@ -91,11 +95,11 @@ def _mlserver_rate(program: Path, row: list[float], folder: Path) -> float:
     settings = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, **ports}
     folders = {"metrics_dir": str(folder / "metrics"), "environments_dir": str(folder / "envs")}
     (folder / "settings.json").write_text(json.dumps(settings | folders))
-    tensor = {"name": "x", "shape": [1, len(row)], "datatype": "FP64", "data": row}
+    body = {"inputs": [tensor(np.array([row]))]}
     with server(
         [program, "start", folder], port, "/v2/models/m/ready", OMP_NUM_THREADS="1"
     ) as client:
-        return requests_a_second(client, "/v2/models/m/infer", {"inputs": [tensor]})
+        return requests_a_second(client, "/v2/models/m/infer", body)
 
 
 def one_row_predict() -> Iterator[Row]:

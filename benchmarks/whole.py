@@ -97,8 +97,13 @@ CASES = [
     Case("predict", 100_000, "x 16", "JSON"),
     *(Case("predict", rows, "text") for rows in (20_000, 10**6)),
     *(Case("predict", 10**6, "x 16", form) for form in ("CSV", "Parquet")),
+    *(Case("v2", rows, "x 16", "tensor") for rows in SIZES),
     *(Case(call, rows, "x 16") for call in ("datasets", *_STORED) for rows in (200, 10**6)),
 ]
+
+
+def tensor(points: np.ndarray) -> dict[str, Any]:
+    return {"name": "x", "shape": points.shape, "datatype": "FP64", "data": points.ravel().tolist()}
 
 
 @cache
@@ -106,6 +111,9 @@ def body(rows: int, table: str, form: str) -> bytes:
     frame, file = TABLES[table](rows), io.BytesIO()
     if form == "JSON":
         return orjson.dumps({"data": frame.to_dicts()})
+    if form == "tensor":
+        outputs = [{"name": "labels"}, {"name": "distances"}]
+        return orjson.dumps({"inputs": [tensor(frame.to_numpy())], "outputs": outputs})
     (frame.write_csv if form == "CSV" else frame.write_parquet)(file)
     return file.getvalue()
 
@@ -132,6 +140,9 @@ def _call(client: Server, case: Case) -> Callable[[], Any]:
         if call == "evaluate":
             return partial(send, client, "POST", "/evaluate", {"model_id": model})
         return partial(send, client, "GET", f"/models/{model}/{call}", {})
+    if call == "v2":
+        path = f"/v2/models/{_model(client, min(rows, 20_000), table)}/infer"
+        return partial(send, client, "POST", path, {}, body(rows, table, form))
     if call in ("predict", "datasets"):
         options = (
             {"model_id": _model(client, min(rows, 20_000), table)} if call == "predict" else {}

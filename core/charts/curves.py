@@ -11,11 +11,13 @@ from core.neighbours import index_of
 from core.options import FitOptions, SpaceOptions
 from core.segments.wording import number
 from core.sparse import compared
+from core.tables.cells import sample_rows
 
 MOST_K = 200
 _BELOW, _ABOVE, _FEWEST_K = 12, 4, 10
 _SHAPING_PARAMS = ("linkage", "covariance_type", "gini_threshold")
 _CURVE_ROWS, _CURVE_POINTS = 20_000, 300
+_ENCODED_TEXTS = 20_000
 _SCORES = {
     "inertia": "Inertia: look for the bend",
     "silhouette": "Silhouette: higher is better",
@@ -65,8 +67,16 @@ def _scores(subject: Subject, only_inertia: bool = False) -> tuple[list[Spec], s
         "params": {name: params[name] for name in _SHAPING_PARAMS if name in params},
     }
     least, most = max(1, summary.k - _BELOW), max(_FEWEST_K, summary.k + _ABOVE)
+    types = {column.name: column.type for column in summary.columns if column.used}
+    if "text" in types.values() and table.n_rows >= 2 * _ENCODED_TEXTS:
+        # Encoding every text would take far longer than the fits.
+        table = table.rows(sample_rows(table.n_rows, _ENCODED_TEXTS))
+        worded = {name: kind for name, kind in types.items() if kind in ("text", "category")}
+        options |= {"features": list(types), "column_types": given["column_types"] | worded}
+    stands_for = summary.n_rows / table.n_rows
     table = scope.rows_of(table)[0] if scope else table
     scores = curves_over_k(table, FitOptions.model_validate(options), least, most, only_inertia)
+    scores = [row | {"inertia": row["inertia"] and stands_for * row["inertia"]} for row in scores]
     was_chosen = algorithm == summary.algorithm and not subject.model.k_is_given
     why = ", chosen for stable, usable clusters" if was_chosen else ""
     return scores, f"Fits of {algorithm}. The dashes mark k={summary.k}{why}."

@@ -15,7 +15,7 @@ from core.kernels.pool import run_blocks
 from core.plain import Plain, StoredFloats, StoredInts, require
 from core.preprocessing.density import DenseRegion
 from core.preprocessing.sources import AnySource, Findings, Inputs, Source
-from core.preprocessing.vocabulary import Vocabulary, side_by_side
+from core.preprocessing.vocabulary import Vocabulary, sparse_rows_of
 from core.sparse import SparseRows
 from core.tables import cells
 from core.tables.table import Table
@@ -163,11 +163,8 @@ class Plan(Plain):
         )
 
     def sparse_rows(self, table: Table, headers: Mapping[str, str]) -> SparseRows | None:
-        parts = [
-            vocabulary.weighted(cells.read_texts(table, headers[name]).fill_null("").to_list())
-            for name, vocabulary in self.vocabularies.items()
-        ]
-        return side_by_side(parts) if parts else None
+        texts = [cells.read_texts(table, headers[name]) for name in self.vocabularies]
+        return sparse_rows_of(list(self.vocabularies.values()), texts) if texts else None
 
     def encode(self, inputs: Inputs, rows: int, holds: bool = True) -> tuple[Encoded, bool]:
         """The steps on each input, and whether any value calls for a closer look.

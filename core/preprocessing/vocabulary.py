@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 from pydantic import Field, model_validator
 from scipy.sparse import csr_array, hstack, vstack
 
@@ -47,7 +48,7 @@ class Vocabulary(Plain):
 
     def weighted(self, texts: Sequence[str]) -> tuple[csr_array, Floats]:
         """The rows, and their lengths: `weight`, or 0 for one with no n-gram."""
-        (places, rarity), counts = self._lookups, _frequencies(self.ngrams, texts)
+        (places, rarity), counts = self._lookups, self.ngrams.frequencies(texts)
         counts.data = counts.data * rarity[places[counts.indices]]
         lengths = np.sqrt(counts.power(2).sum(axis=1))
         rows = _divided(kept_columns(counts, places, len(self.buckets)), lengths)
@@ -62,11 +63,17 @@ def fit_vocabulary(texts: Sequence[str], options: TextOptions, weight: float) ->
     return Vocabulary(ngrams=ngrams, buckets=buckets, rarity=rarity, unseen=unseen, weight=weight)
 
 
-def side_by_side(parts: Sequence[tuple[csr_array, Floats]]) -> SparseRows:
-    """Several columns of text, as one unit row."""
-    rows, lengths = zip(*parts, strict=True)
-    whole = np.sqrt(sum(map(np.square, lengths)))
-    return SparseRows.of(_divided(csr_array(hstack(rows, format="csr")), whole))
+def sparse_rows_of(vocabularies: Sequence[Vocabulary], columns: Sequence[pl.Series]) -> SparseRows:
+    """Several columns of text, as one unit row. Blocks keep the steps' copies small."""
+
+    def one_block(start: int, stop: int) -> csr_array:
+        texts = (column[start:stop].fill_null("").to_list() for column in columns)
+        rows, lengths = zip(*map(Vocabulary.weighted, vocabularies, texts), strict=True)
+        whole = np.sqrt(sum(map(np.square, lengths)))
+        return _divided(csr_array(hstack(rows, format="csr")), whole)
+
+    blocks = run_blocks(one_block, len(columns[0]), TEXT_WORK, BLOCK_TEXTS)
+    return SparseRows.of(csr_array(vstack(blocks, format="csr")))
 
 
 def _frequencies(ngrams: Ngrams, texts: Sequence[str]) -> csr_array:

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import cosine_distances
 
-from core.charts import kinds
+from core.charts import curves, kinds
 from core.charts.points import geojson
 from core.charts.render import as_png, as_svg
 from core.charts.report import write_report
@@ -130,6 +130,20 @@ def test_the_elbow_passes_through_the_model_and_the_k_distance_marks_eps():
     fifth = np.sort(np.linalg.norm(POINTS[:, None] - POINTS, axis=2))[:, 4]
     assert [at["distance"] for at in line] == pytest.approx(np.sort(fifth))
     assert eps == [{"distance": 2.5}]
+
+
+def test_the_elbow_of_many_texts_comes_from_a_sample_and_stands_for_all(monkeypatch):
+    monkeypatch.setattr(curves, "_ENCODED_TEXTS", 500)
+    random = np.random.default_rng(0)
+    data = {
+        "line": list(range(1, 3001)),
+        "note": texts(3000),
+        "spend": random.normal(50, 9, 3000).tolist(),
+    }
+    many = subject(data, k=3, column_types={"note": "text"})
+    assert many.model.plan.names == ["note", "spend"]
+    curve = {at["k"]: at["score"] for at in kinds.draw(many, "elbow")["layer"][1]["data"]["values"]}
+    assert curve[3] == pytest.approx(many.model.summary.metrics["inertia"], rel=0.1)
 
 
 def test_the_k_distance_of_texts_is_in_the_units_of_eps():

@@ -129,8 +129,11 @@ def _page(covey: Server, plain: Server, page: Page, file: Path, script: Spent) -
     def fit() -> None:
         page.goto(f"{covey.base_url}/#/")
         page.locator("input[type=file]").set_input_files(file)
-        page.get_by_role("button", name="Find segments", exact=True).click()
-        page.get_by_role("tabpanel").wait_for()
+        # Playwright's own waits look again only twice a second.
+        page.wait_for_function(
+            "() => document.querySelector('.launch button')"
+        ).as_element().click()
+        page.wait_for_function("() => document.querySelector('[role=tabpanel]:not([hidden])')")
 
     def seconds_of(*code: Any) -> float:
         return statistics.median(page.evaluate(*code) for _ in range(30)) / 1000

@@ -122,5 +122,7 @@ def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _defused(texts: pl.Series) -> pl.Series:
-    runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
+    if not (runs := texts.str.contains(_FORMULA)).any():
+        return texts
+    runs &= ~texts.str.contains(_NUMBER)
     return ("'" + texts).zip_with(runs.fill_null(False), texts)

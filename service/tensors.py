@@ -2,6 +2,7 @@
 
 import math
 import struct
+from contextlib import suppress
 from itertools import chain
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -84,7 +85,7 @@ def read_inputs(inputs: list[Tensor], binary: memoryview) -> list[Matrix]:
         if not count:
             raise _unfit(tensor, "is empty. Send at least 1 row")
         if size is None:
-            values: list[Any] | Array = _flattened(tensor)
+            values = _flattened(tensor)
         elif type(size) is int and 0 <= size <= len(binary):
             values, binary = _unpacked(tensor, binary[:size]), binary[size:]
         else:
@@ -97,7 +98,7 @@ def read_inputs(inputs: list[Tensor], binary: memoryview) -> list[Matrix]:
     return matrices
 
 
-def _flattened(tensor: Tensor) -> list[Any]:
+def _flattened(tensor: Tensor) -> list[Any] | Array:
     values = tensor.data
     if values is None:
         raise _unfit(tensor, "has no `data`. Send it, or state its `binary_data_size`")
@@ -107,9 +108,18 @@ def _flattened(tensor: Tensor) -> list[Any]:
         if any(type(part) is not list or len(part) != length for part in values):
             break
         values = list(chain.from_iterable(values))
-    if not _NESTED.isdisjoint(map(type, values)):
+    if not _NESTED.isdisjoint(kinds := set(map(type, values))):
         raise _unfit(tensor, "is nested otherwise. Send its values flat, or nested as that shape")
+    is_float = tensor.datatype.startswith("FP") and float in kinds and kinds <= {int, float}
+    if _has_many_rows(tensor) and (is_float or kinds == {int}):
+        with suppress(OverflowError):
+            return np.fromiter(values, np.float64 if is_float else np.int64, len(values))
     return values
+
+
+def _has_many_rows(tensor: Tensor) -> bool:
+    """A few are placed sooner from lists."""
+    return bool(tensor.shape) and tensor.shape[0] > FEW_ROWS
 
 
 def _unpacked(tensor: Tensor, content: memoryview) -> list[Any] | Array:
@@ -119,7 +129,7 @@ def _unpacked(tensor: Tensor, content: memoryview) -> list[Any] | Array:
     if len(content) % layout.itemsize:
         raise _unfit(tensor, f"has {len(content):,} bytes. Send {layout.itemsize} for each value")
     values = np.frombuffer(content, layout)
-    if not tensor.shape or tensor.shape[0] <= FEW_ROWS:
+    if not _has_many_rows(tensor):
         return list(values.tolist())
     return values.astype(np.float64, copy=False) if layout.kind == "f" else values
 

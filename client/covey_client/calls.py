@@ -44,7 +44,9 @@ def _of(model: ModelName, *steps: str) -> str:
 def _predict(
     model: ModelName, table: Table, given: options.PredictOptions
 ) -> Call[answers.Predictions]:
-    return with_table("/predict", answers.Predictions, table, {"model_id": _id(model), **given})
+    fields = {"model_id": _id(model), **given}
+    # Even texts of this size are placed in about a second, which is not worth storing a job for.
+    return with_table("/predict", answers.Predictions, table, fields, quick_bytes=4 << 20)
 
 
 def _assignments(model: ModelName, given: options.RowOptions) -> Call[answers.Predictions]:

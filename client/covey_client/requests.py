@@ -8,6 +8,7 @@ from typing import IO, Any, Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 import httpx
+from pydantic_core import from_json
 
 from covey_client import tables
 from covey_client.answers import Answer, Saved
@@ -59,7 +60,8 @@ def path(*steps: str) -> str:
 
 
 def answer(kind: type[Kind]) -> Callable[[httpx.Response], Kind]:
-    return lambda response: kind.model_validate_json(response.content)
+    # `model_validate_json` would hold a long answer in a tree of its own as well.
+    return lambda response: kind.model_validate(from_json(response.content))
 
 
 def json_body(fields: Mapping[str, Any]) -> Body:
@@ -72,6 +74,7 @@ def with_table(
     table: tables.Table,
     options: Mapping[str, Any],
     creates: bool = False,
+    quick_bytes: int = 1 << 20,
 ) -> Call[Kind]:
     fields, file = tables.encode(table)
     given = {name: value for name, value in options.items() if value is not None} | fields
@@ -85,7 +88,7 @@ def with_table(
     else:
         call.body = Body("application/octet-stream", file)
         call.query = {"config": config} if given else {}
-    call.may_be_long = not call.body.is_small or (file is None and "data" not in given)
+    call.may_be_long = call.body.size > quick_bytes or (file is None and "data" not in given)
     return call
 
 

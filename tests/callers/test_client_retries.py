@@ -1,6 +1,7 @@
 """Failures on the way to a real server, and jobs that take a while."""
 
 import asyncio
+import io
 import time
 
 import covey_client
@@ -57,6 +58,16 @@ def test_a_lost_answer_makes_no_second_model(client, url, pauses):
         assert retrying.fit(file, k=2).n_rows == 400
     assert len({request.headers["idempotency-key"] for request in flaky.requests[:4]}) == 1
     assert len(client.list_models()) == before + 1
+
+
+@pytest.mark.parametrize(("megabytes", "may_be_a_job"), [(2, False), (5, True)])
+def test_only_a_long_predict_may_become_a_job(url, model, megabytes, may_be_a_job):
+    header, _, rows = CUSTOMERS.read_bytes().partition(b"\n")
+    copies, watched = (megabytes << 20) // len(rows), Flaky()
+    with Client(url, transport=watched) as client:
+        placed = client.predict(model, io.BytesIO(header + b"\n" + rows * copies))
+    assert placed.labels == placed.labels[:400] * copies
+    assert ("prefer" in watched.requests[0].headers) == may_be_a_job
 
 
 def test_a_predict_has_no_key_and_heeds_retry_after(url, model, pauses):

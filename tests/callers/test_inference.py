@@ -103,6 +103,19 @@ def test_one_tensor_goes_by_position(api, client, points, dtype, rows):
     )
 
 
+@pytest.mark.parametrize("datatype", ["FP64", "INT64"])
+@pytest.mark.parametrize("odd", [7, 7.5, None, True, "7.5", "x", 2**70, 10**400])
+def test_a_long_json_tensor_takes_an_odd_value_as_predict_does(api, points, datatype, odd):
+    rows = POINTS.astype(float if datatype == "FP64" else int).tolist()
+    rows[100][1] = odd
+    given = {"name": "rows", "shape": [120, 3], "datatype": datatype, "data": rows}
+    answer = api.post(f"/v2/models/{points}/infer", json={"inputs": [given]}).json()
+    outputs = {output["name"]: output["data"] for output in answer.get("outputs", ())}
+    expected = predict(api, points, rows)
+    assert outputs.get("distances") == expected.get("distances")
+    assert answer.get("error") == expected.get("detail")
+
+
 @pytest.mark.parametrize("compression", ["gzip", "deflate"])
 def test_a_compressed_request_with_chosen_outputs(api, client, points, compression):
     outputs = [triton.InferRequestedOutput("names", False), triton.InferRequestedOutput("labels")]

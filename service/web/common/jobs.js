@@ -2,7 +2,8 @@
 
 import { borrowing, call, pause, Problem } from "./api.js";
 
-const PAUSE_MS = 200;
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 250;
 // Quick work then takes one round trip, and only slow work becomes a job.
 const PREFER = "respond-async, wait=1";
 
@@ -20,10 +21,12 @@ export async function runJob(path, body, watch, undo) {
 }
 
 async function follow(job, { signal, report }) {
+  let wait = FIRST_PAUSE_MS;
   do {
     if (job.status === "queued") report("waiting for a free worker");
     else report(job.stage || "working", job.progress || undefined);
-    await pause(PAUSE_MS);
+    await pause(wait);
+    wait = Math.min(1.1 * wait, LONGEST_PAUSE_MS);
     job = await call("GET", pathOf(job));
   } while (isLive(job) && !signal.aborted);
   if (job.status === "succeeded") return job.result;

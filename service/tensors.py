@@ -68,7 +68,8 @@ class Matrix(NamedTuple):
         check_width(width)
         if isinstance(values, list):
             return [values[place::width] for place in range(width)]
-        return [pl.Series(np.ascontiguousarray(column)) for column in values.reshape(-1, width).T]
+        columns = map(np.ascontiguousarray, values.reshape(-1, width).T)
+        return [pl.Series(column, nan_to_null=True) for column in columns]
 
     def vectors(self) -> Cells:
         values, width = self.values, self.width

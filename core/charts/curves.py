@@ -4,20 +4,24 @@ import numpy as np
 
 from core.algorithms.dbscan import usual_min_samples
 from core.algorithms.registry import ALGORITHMS
+from core.arrays import weights_of
 from core.charts.style import ACCENT, DASHES, Spec, Subject, chart, layer, quantity, tooltip
 from core.distance import in_own_units
 from core.evaluation.trials import curves_over_k
 from core.neighbours import index_of
-from core.options import FitOptions, SpaceOptions
+from core.options import FitOptions
+from core.preprocessing.fitting import Prepared
+from core.preprocessing.selection import Selection
+from core.segments.fitted import FittedRows
+from core.segments.projection import drawn
 from core.segments.wording import number
+from core.space import Space
 from core.sparse import compared
-from core.tables.cells import sample_rows
 
 MOST_K = 200
 _BELOW, _ABOVE, _FEWEST_K = 12, 4, 10
 _SHAPING_PARAMS = ("linkage", "covariance_type", "gini_threshold")
 _CURVE_ROWS, _CURVE_POINTS = 20_000, 300
-_ENCODED_TEXTS = 20_000
 _SCORES = {
     "inertia": "Inertia: look for the bend",
     "silhouette": "Silhouette: higher is better",
@@ -54,32 +58,36 @@ def k_curves(subject: Subject) -> Spec:
 
 def _scores(subject: Subject, only_inertia: bool = False) -> tuple[list[Spec], str]:
     """By the model's own algorithm, or by k-means or k-medoids where that takes no k."""
-    summary, table, scope = subject.model.summary, subject.rows.table, subject.model.scope
+    summary = subject.model.summary
     algorithm, params = summary.algorithm, summary.config["params"]
     if not ALGORITHMS[algorithm].takes_k or algorithm == "dbscan_kmeans":
         has_means = subject.model.labeller.metric in ALGORITHMS["kmeans"].metrics
         algorithm = "kmeans" if has_means else "kmedoids"
-    given = {
-        name: summary.config[name] for name in SpaceOptions.model_fields if name in summary.config
-    }
-    options = given | {
-        "algorithm": algorithm,
-        "params": {name: params[name] for name in _SHAPING_PARAMS if name in params},
-    }
+    shaping = {name: params[name] for name in _SHAPING_PARAMS if name in params}
+    options = FitOptions.model_validate(
+        {"algorithm": algorithm, "params": shaping, "seed": summary.config["seed"]}
+    )
     least, most = max(1, summary.k - _BELOW), max(_FEWEST_K, summary.k + _ABOVE)
-    types = {column.name: column.type for column in summary.columns if column.used}
-    if "text" in types.values() and table.n_rows >= 2 * _ENCODED_TEXTS:
-        # Encoding every text would take far longer than the fits.
-        table = table.rows(sample_rows(table.n_rows, _ENCODED_TEXTS))
-        worded = {name: kind for name, kind in types.items() if kind in ("text", "category")}
-        options |= {"features": list(types), "column_types": given["column_types"] | worded}
-    stands_for = summary.n_rows / table.n_rows
-    table = scope.rows_of(table)[0] if scope else table
-    scores = curves_over_k(table, FitOptions.model_validate(options), least, most, only_inertia)
+    scores = curves_over_k(_space(subject.rows), options, least, most, only_inertia)
+    stands_for = summary.n_rows / subject.rows.table.n_rows
     scores = [row | {"inertia": row["inertia"] and stands_for * row["inertia"]} for row in scores]
     was_chosen = algorithm == summary.algorithm and not subject.model.k_is_given
     why = ", chosen for stable, usable clusters" if was_chosen else ""
     return scores, f"Fits of {algorithm}. The dashes mark k={summary.k}{why}."
+
+
+def _space(rows: FittedRows) -> Space:
+    """The model's own. Many texts are sampled, since encoding them takes longer than the fits."""
+    plan, weights, chosen = rows.model.plan, rows.weights, None
+    has_text = any(source.kind == "text" for source in plan.sources)
+    if has_text or rows.model.scope:
+        chosen, _, stand_for = drawn(rows, _CURVE_ROWS if has_text else rows.table.n_rows)
+        weights = weights_of(weights, chosen)
+        if (stand_for > 1).any():
+            weights = stand_for * weights if len(weights) else stand_for
+    encoded = rows.encoded(sparse=False) if chosen is None else rows.among(chosen)
+    prepared = Prepared(plan, encoded, {}, [])
+    return Space(Selection({}, {}, weights=weights), prepared, rows.model.labeller.metric)
 
 
 def _curve(subject: Subject, scores: list[Spec], name: str, title: str | None) -> list[Spec]:

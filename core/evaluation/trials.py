@@ -19,9 +19,8 @@ from core.evaluation.stability import is_tied_to_size, stability
 from core.options import FitOptions
 from core.plain import Options
 from core.progress import stage
-from core.space import Space, distinct_rows, space_of
+from core.space import Space, distinct_rows
 from core.tables.cells import sample_rows
-from core.tables.table import Table
 
 _SCORED_ROWS = 20_000
 _CURVE_ROWS, _CURVE_ROWS_EACH = 5000, 100
@@ -31,11 +30,10 @@ QUICK_METHODS: list[Method] = ["elbow", "silhouette", "calinski_harabasz", "davi
 
 
 def curves_over_k(
-    table: Table, options: FitOptions, least: int, most: int, only_inertia: bool
+    space: Space, options: FitOptions, least: int, most: int, only_inertia: bool
 ) -> list[dict[str, Any]]:
     """Scores to draw, whose silhouettes come from fewer rows than those that advice rests on."""
     algorithm, params = resolve(options)
-    space = space_of(table, options, metrics=algorithm.metrics)
     space.require_rows_for(least)
     most = max(least, min(most, max(2, len(space.points) - 1), distinct_rows(space.points, most)))
     trial, ks = Trial(space, algorithm, params, options.seed, most), list(range(least, most + 1))

@@ -56,12 +56,8 @@ class Groups:
         floor = np.clip(size // (2 * np.count_nonzero(sizes)), 1, _ENOUGH_EACH)
         taken = np.minimum(sizes, floor)
         taken += (sizes - taken) * max(0, size - taken.sum()) // max(1, (sizes - taken).sum())
-        # One row from each of as many stretches of its group, which needs no shuffling.
-        owners = np.repeat(np.arange(len(taken)), taken)
-        steps, counts = np.arange(len(owners)) - (taken.cumsum() - taken)[owners], taken[owners]
-        starts, stops = ((steps + end) * sizes[owners] // counts for end in (0, 1))
-        picks = starts + (random.random(len(owners)) * (stops - starts)).astype(np.intp)
         is_drawn = np.zeros(len(self.places), np.bool_)
-        is_drawn[self.order[self.bounds[owners] + picks]] = True
+        for place, (count, wanted) in enumerate(zip(sizes, taken, strict=True)):
+            is_drawn[self.members(place)[random.choice(count, wanted, replace=False)]] = True
         rows = np.flatnonzero(is_drawn)
         return Sample(rows, self.places[rows], (whole / np.maximum(taken, 1))[self.places[rows]])

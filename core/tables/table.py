@@ -101,6 +101,7 @@ class Table:
         return int(row if self.places is None else self.places[row]) + 1
 
     def rows(self, rows: Array | slice) -> "Table":
+        """By their numbers from 0. `subset` takes a mask."""
         # polars would convert an array again for each column.
         index = rows if isinstance(rows, slice) else pl.Series(rows, dtype=pl.get_index_type())
         columns: dict[str, Cells] = {name: self.series(name)[index] for name in self.columns}
@@ -174,7 +175,9 @@ def remembered(
     def once(table: Table, /, *column: Given.args, **named: Given.kwargs) -> Read:
         if table.readings is None:
             return read(table, *column, **named)
-        if (key := (read, column, *named.items(), *table.options.missing)) not in table.readings:
+        stated = table.options
+        key = (read, column, *named.items(), stated.decimal, stated.date_order, *stated.missing)
+        if key not in table.readings:
             table.readings[key] = read(table, *column, **named)
         return cast(Read, table.readings[key])
 

@@ -133,15 +133,14 @@ def test_the_elbow_passes_through_the_model_and_the_k_distance_marks_eps():
 
 
 def test_the_elbow_of_many_texts_comes_from_a_sample_and_stands_for_all(monkeypatch):
-    monkeypatch.setattr(curves, "_ENCODED_TEXTS", 500)
+    monkeypatch.setattr(curves, "_CURVE_ROWS", 500)
     random = np.random.default_rng(0)
     data = {
-        "line": list(range(1, 3001)),
         "note": texts(3000),
         "spend": random.normal(50, 9, 3000).tolist(),
+        "seen": [f"0{1 + row % 9}/0{1 + row % 7}/2024" for row in range(2999)] + ["25/01/2024"],
     }
-    many = subject(data, k=3, column_types={"note": "text"})
-    assert many.model.plan.names == ["note", "spend"]
+    many = subject(data, k=3, column_types={"note": "text"}, features=["note", "spend", "seen"])
     curve = {at["k"]: at["score"] for at in kinds.draw(many, "elbow")["layer"][1]["data"]["values"]}
     assert curve[3] == pytest.approx(many.model.summary.metrics["inertia"], rel=0.1)
 

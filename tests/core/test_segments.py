@@ -169,9 +169,10 @@ def test_a_sample_draws_no_row_twice_and_weighs_each_group_whole(sizes, size):
     np.testing.assert_allclose(weighed, sizes)
 
 
-def test_a_sample_does_not_fall_in_with_a_cycle_in_the_rows():
-    rows = Groups(np.zeros(70_000, np.int32), [0]).sample(10_000).rows
-    np.testing.assert_allclose(np.bincount(rows % 7), 10_000 / 7, rtol=0.1)
+@pytest.mark.parametrize(("count", "cycle"), [(70_000, 7), (15_000, 3), (12_000, 6)])
+def test_a_sample_does_not_fall_in_with_a_cycle_in_the_rows(count, cycle):
+    rows = Groups(np.zeros(count, np.int32), [0]).sample(10_000).rows
+    np.testing.assert_allclose(np.bincount(rows % cycle), 10_000 / cycle, rtol=0.1)
 
 
 def test_the_projection_is_pca_of_the_clustered_space():

@@ -103,7 +103,7 @@ def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES) -> Iterator[Row]:
                 if not any(name in title for name in _NOT_FOR.get(kind, ())):
                     ours, theirs = _costs(covey, plain, title, rows, *(own[title] for own in both))
                     cell = ours.beside(theirs) if theirs else ours.time
-                    peak = f"{ours.memory} / {theirs.memory}" if theirs else ours.memory
+                    peak = f"{ours.memory} / {theirs.memory}" if theirs else ""
                 row[f"{count(rows)} {kind}"] = cell
                 if rows == most:
                     peaks[f"peak MB, {count(rows)} {kind}"] = peak

@@ -38,8 +38,6 @@ _DRAW: dict[Kind, Callable[[Subject], Spec]] = {
     "dendrogram": dendrogram,
     "map": points.map_of,
 }
-SKETCHED: tuple[Kind, ...] = ("scatter", "separation", "silhouette", "dendrogram")
-"""The charts for which a sample of the rows is enough."""
 
 
 def draw(subject: Subject, kind: Kind) -> Spec:
@@ -50,6 +48,13 @@ def needs_rows(model: Model, kind: Kind) -> bool:
     if kind == "dendrogram":
         return not ("dendrogram" in model.summary.details or has_means(model))
     return kind not in ("sizes", "profile")
+
+
+def is_sketched(model: Model, kind: Kind) -> bool:
+    """Whether a sample of the rows is enough. Means count every row, and words do not."""
+    if kind == "profile":
+        return all(column.type in ("text", "vector") for column in described_columns(model))
+    return kind in ("scatter", "separation", "silhouette", "dendrogram", "map")
 
 
 def gains_by_rows(model: Model, kind: Kind) -> bool:

@@ -6,15 +6,14 @@ from operator import attrgetter
 import numpy as np
 
 from core.algorithms.centres.lloyd import Rows, Solution, lloyd, rank
-from core.algorithms.centres.moves import bisect, descend, loosen
-from core.algorithms.centres.search import find_basin, seeds
+from core.algorithms.centres.moves import bisect, loosen
+from core.algorithms.centres.search import find_basin, fresh_descent
 from core.algorithms.pacing import quiet
 from core.arrays import Array, Floats, Labels, or_none
 from core.distance import WITH_MEANS, Metric, is_spherical
 from core.evaluation.blurring import blurred
 from core.evaluation.partition import Partition
 from core.evaluation.silhouette import quick_silhouette
-from core.kernels.pool import run_each
 from core.kernels.precision import centred
 from core.space import Space, distinct_rows
 
@@ -61,7 +60,7 @@ class Scan:
         )
 
     def prepare(self, ks: list[int]) -> None:
-        run_each(self.silhouette, ks, 100 * len(ks) * len(self.points) * self.rows.work(max(ks)))
+        self.rows.run_searches(max(ks), self.silhouette, ks)
 
     def _solution(self, k: int) -> Solution:
         return _best_of(
@@ -121,7 +120,7 @@ class Scan:
 
         def refits(done: int) -> list[Labels]:
             turns = range(done + 1, done + _RESAMPLES + 1)
-            return run_each(refit, turns, 100 * len(points) * self.rows.work(k))
+            return self.rows.run_searches(k, refit, turns)
 
         first = refits(0)
         scores = [adjusted_rand(self.solution(k).labels, other) for other in first]
@@ -194,7 +193,7 @@ def _mean_and_error(scores: list[float]) -> tuple[float, float]:
 
 
 def _best_of(rows: Rows, k: int, tries: int, random: np.random.Generator) -> Solution:
-    found = (descend(rows, seeds(rows, k, random), random).solution for _ in range(tries))
+    found = (fresh_descent(rows, k, random).solution for _ in range(tries))
     return min(found, key=attrgetter("inertia"))
 
 

@@ -21,7 +21,7 @@ from core.model import Assignment, Model
 from core.preprocessing.sources import AnySource
 from core.segments.fitted import forgiving, input_names
 from core.segments.rivals import Rivals, rivals_of
-from core.segments.terms import terms_of
+from core.segments.terms import words_in
 from core.segments.wording import cut, joined, shown
 from core.tables import cells
 from core.tables.table import Table, as_text
@@ -265,7 +265,7 @@ def _in_words(name: str, value: Any, here: _Usual, there: _Usual, beside: str) -
         return f"{name} is {shown(value, 60)} ({beside.format(here.words, there.words)})"
     if beside != _CONTRAST:
         return f"{name} reads “{cut(value, 60)}”"
-    own = set(terms_of(value.lower())) - set(there.value or ())
-    if marks := [f"“{word}”" for word in here.value or () if word in own]:
+    own = words_in(value, map(str, here.value or ()))
+    if marks := [f"“{word}”" for word in own if word not in (there.value or ())]:
         return f"{name} has {joined(marks)}, as this cluster's often do"
     return f"the wording of {name} is more like this cluster's"

@@ -79,7 +79,8 @@ class _Levels:
     def __init__(self, column: Column, weights: Floats) -> None:
         assert column.levels is not None
         self.levels, self.weights = column.levels, weights
-        masses = self._tally(self.levels.codes, weights)
+        codes, counts = self.levels.codes, self.levels.counts
+        masses = self._tally(codes, weights) if len(weights) else np.array(counts)
         self.usual = masses / max(masses.sum(), 1e-300)
 
     def _tally(self, codes: Array, weights: Floats) -> Array:

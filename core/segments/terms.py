@@ -1,8 +1,8 @@
 """The words that mark each cluster's texts."""
 
 import re
-from collections import Counter
-from itertools import chain
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,10 @@ from scipy import sparse
 
 from core.arrays import Array, Floats, Mask
 from core.segments.groups import Sample
+from core.tables.cells import each_once
 
 _IDEOGRAPHS = "\u3040-\u9fff"
-# Chinese and Japanese have no spaces, so each pair of characters stands for a word.
-_TERM = re.compile(rf"(?=([{_IDEOGRAPHS}]{{2}}))|([^\W_{_IDEOGRAPHS}]{{2,30}})")
+_TERM = rf"[{_IDEOGRAPHS}]{{2}}|[^\W_{_IDEOGRAPHS}]{{2,}}"
 _BREAK = rf"[\W_{_IDEOGRAPHS}]"
 _FUNCTION_WORDS = frozenset(
     """about after again all also am an and any are aren as at be because been before being but by
@@ -26,7 +26,7 @@ _FUNCTION_WORDS = frozenset(
     au aux ce des du est et il je le les ne pas pour qui sur une
     auf das dem den der die ein eine für ich im ist mit nicht sie und von zu""".split()
 )
-_MOST_TERMS, _MOST_CHARACTERS, _STEM = 5000, 5000, 4
+_MOST_TERMS, _MOST_CHARACTERS, _LONGEST_WORD, _STEM = 5000, 5000, 30, 4
 
 
 class Terms:
@@ -34,17 +34,16 @@ class Terms:
 
     def __init__(self, texts: pl.Series, sample: Sample, groups: int) -> None:
         some = texts.gather(sample.rows).str.slice(0, _MOST_CHARACTERS)
-        found = [terms_of(text) for text in some.fill_null("").str.to_lowercase()]
-        counts = Counter(chain.from_iterable(found))
-        self.words = [word for word, count in counts.most_common(_MOST_TERMS) if count > 1]
-        place_of = {word: place for place, word in enumerate(self.words)}
-        places = [[place_of[word] for word in own if word in place_of] for own in found]
-        indices = np.fromiter(chain.from_iterable(places), np.int64)
-        entries = np.ones(len(indices)), indices, np.cumsum([0, *map(len, places)])
-        self.held = sparse.csr_array(entries, (len(found), len(self.words)))
+        terms, held = _held_terms(some.fill_null(""))
+        counts = np.bincount(held.indices, minlength=len(terms))
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
+        ranked = zip(commonest.tolist(), terms[commonest].to_list(), strict=True)
+        kept = dict(islice(((at, term) for at, term in ranked if _is_word(term)), _MOST_TERMS))
+        self.words: list[str] = list(kept.values())
+        self.held = held[:, list(kept)]
         self._sample, weights = sample, sample.weights * some.is_not_null().to_numpy()
-        owners = weights, (sample.places, np.arange(len(found)))
-        self.counts = sparse.csr_array(owners, (groups, len(found))) @ self.held
+        owners = weights, (sample.places, np.arange(len(some)))
+        self.counts = sparse.csr_array(owners, (groups, len(some))) @ self.held
         self.sizes: Array = np.bincount(sample.places, weights, groups)
         self.totals: Floats = self.counts.sum(axis=0)
 
@@ -72,18 +71,35 @@ class Terms:
         return np.asarray(self.held[:, terms].toarray().T > 0)
 
 
+def _held_terms(texts: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
+    """Each term once, and a 1 for each text that holds it. In polars, vowel signs are letters."""
+    # Chinese and Japanese have no spaces, so each pair of characters stands for a word.
+    paired = texts.str.to_lowercase().str.replace_all(f"[{_IDEOGRAPHS}]", "$0 $0")
+    found = paired.str.extract_all(_TERM)
+    terms, places = each_once(found.explode(empty_as_null=False))
+    bounds = np.append(0, found.list.len().to_numpy().cumsum(dtype=np.intp))
+    held = sparse.csr_array((np.ones(len(places)), places, bounds), (len(texts), len(terms)))
+    held.sum_duplicates()
+    return terms, held.sign()
+
+
+def _is_word(term: str) -> bool:
+    return len(term) <= _LONGEST_WORD and term not in _FUNCTION_WORDS and not term.isdigit()
+
+
 def containing(texts: pl.Series, words: list[str]) -> Mask:
-    """Words are letters and digits alone, so they need no escaping."""
-    patterns = [
-        word if re.match(f"[{_IDEOGRAPHS}]", word) else f"(?:^|{_BREAK}){word}(?:$|{_BREAK})"
-        for word in words
-    ]
-    return texts.str.to_lowercase().str.contains("|".join(patterns)).fill_null(False).to_numpy()
+    pattern = "|".join(map(_as_whole_word, words))
+    return texts.str.to_lowercase().str.contains(pattern).fill_null(False).to_numpy()
 
 
-def terms_of(text: str) -> list[str]:
-    words = dict.fromkeys(pair or word for pair, word in _TERM.findall(text))
-    return [word for word in words if word not in _FUNCTION_WORDS and not word.isdigit()]
+def words_in(text: str, words: Iterable[str]) -> list[str]:
+    lower = text.lower()
+    return [word for word in words if word in lower and re.search(_as_whole_word(word), lower)]
+
+
+def _as_whole_word(word: str) -> str:
+    plain = re.escape(word)
+    return plain if re.match(f"[{_IDEOGRAPHS}]", word) else f"(?:^|{_BREAK}){plain}(?:$|{_BREAK})"
 
 
 def _alike(one: str, other: str) -> bool:

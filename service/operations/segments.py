@@ -145,10 +145,7 @@ def plot(
         raise InvalidError("invalid_option", "Only the `map` comes as GeoJSON. Use `format=svg`.")
     if cause := kinds.obstacle(stored.model, kind):
         raise unavailable(cause)
-    if kinds.needs_rows(stored.model, kind):
-        rows: FittedRows | None = (_sketch if kind in kinds.SKETCHED else _rows)(store, stored)
-    else:
-        rows = _rows_if_any(store, stored) if kinds.gains_by_rows(stored.model, kind) else None
+    rows = _rows(store, stored) if form == "geojson" else _rows_to_draw(store, stored, kind)
     subject = Subject(stored.model, rows, columns, width, method)
     spec = geojson(subject) if form == "geojson" else kinds.draw(subject, kind)
     if form == "svg":
@@ -163,6 +160,14 @@ def report(store: Store, name: str, include_rows: bool) -> Reply:
     page = write_report(stored.model, rows, model_id, stored.entry["created_at"], include_rows)
     disposition = {"Content-Disposition": f'inline; filename="covey-{model_id}.html"'}
     return Reply(page.encode(), "text/html; charset=utf-8", _INERT | disposition)
+
+
+def _rows_to_draw(store: Store, stored: StoredModel, kind: Kind) -> FittedRows | None:
+    entry, model, *_ = stored
+    gains = kinds.gains_by_rows(model, kind) and frames.holds(entry, ROWS)
+    if not (gains or kinds.needs_rows(model, kind)):
+        return None
+    return (_sketch if kinds.is_sketched(model, kind) else _rows)(store, stored)
 
 
 def _rows(store: Store, stored: StoredModel) -> FittedRows:

@@ -97,6 +97,24 @@ def test_texts_are_named_by_their_words_and_keep_none_that_one_row_has():
     assert "secret" not in model.summary.model_dump_json()
 
 
+@pytest.mark.parametrize(
+    "topics",
+    [
+        ("मेरा कार्ड खोया", "भुगतान वापसी चाहिए"),
+        ("บัตร หาย อายัด", "ชำระเงิน ไม่ผ่าน"),
+        ("cafe\u0301 cre\u0300me", "the\u0301a\u0302tre ferme\u0301"),
+    ],
+)
+def test_words_keep_their_marks_in_names_and_rules(topics):
+    texts = {"message": [f"{topic} {at}" for topic in topics for at in range(20)]}
+    model, assignment = fitted(texts, k=2)
+    profile = profile_of(model, FittedRows(model, table(texts), assignment))
+    for cluster in profile.clusters:
+        topic = topics[int(assignment.labels[-1] == cluster.id)]
+        assert set(cluster.name.lower().split(", ")) <= set(topic.split())
+        assert (cluster.rule.precision, cluster.rule.coverage) == (1, 1)
+
+
 @pytest.mark.parametrize("k", [2, 7, 40])
 def test_names_are_short_and_distinct(k):
     model, _ = fitted(np.random.default_rng(0).uniform(size=(400, 2)), k=k)

@@ -232,3 +232,15 @@ def test_a_long_tables_charts_come_from_a_sketch_and_agree_with_all_rows(api, sm
     assert [bar["separation"] for bar in bars] == pytest.approx(exact)
     for client, own in ((api, model), (small_blocks, in_blocks)):
         assert client.get(f"/models/{own['model_id']}/plots/silhouette").json()["height"] < 350
+
+
+def test_a_long_tables_map_shows_each_row_where_it_is(api):
+    random = np.random.default_rng(2)
+    places = (random.normal(size=(ROWS, 2)) + 20 * random.integers(2, size=(ROWS, 1))).round(3)
+    model, rows = fit(api, written(pl.DataFrame(places, ["lon", "lat"]), "csv"), k=2)
+    path = f"/models/{model['model_id']}/plots/map"
+    dots = api.get(path).json()["layer"][0]["data"]["values"]
+    drawn = [int(dot["row"].removeprefix("Row ")) - 1 for dot in dots]
+    np.testing.assert_allclose([[dot["x"], dot["y"]] for dot in dots], places[drawn], atol=1e-3)
+    assert [dot["cluster"] for dot in dots] == rows["label"].gather(drawn).to_list()
+    assert len(api.get(path, params={"format": "geojson"}).json()["features"]) > 99_000

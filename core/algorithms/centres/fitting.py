@@ -1,6 +1,7 @@
 """k-means as the other algorithms call it: on float64 rows, in whichever precision suffices."""
 
 from contextlib import nullcontext
+from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
@@ -9,14 +10,13 @@ from pydantic import Field
 
 from core.algorithms.base import Task
 from core.algorithms.centres.lloyd import Rows, Solution, lloyd, measure
-from core.algorithms.centres.moves import descend
 from core.algorithms.centres.sampling import draw_rows, uniform_sample
-from core.algorithms.centres.search import find_basin, seeds
+from core.algorithms.centres.search import find_basin, fresh_descent
 from core.algorithms.centres.starts import at_random, plus_plus
 from core.algorithms.pacing import quiet
 from core.arrays import Array, Floats, Points
 from core.distance import is_spherical
-from core.kernels.pool import run_each, thread_count
+from core.kernels.pool import thread_count
 from core.kernels.precision import centred
 from core.plain import Options, Whole
 from core.progress import advance, stage
@@ -50,12 +50,9 @@ def kmeans(
     least_gain = params.tol / (k * rows.points.shape[1])
     if start is not None:
         return lloyd(rows, start, params.max_iter, least_gain, paced=True)
-    work = 20 * len(rows.points) * rows.work(k)
     if params.n_init == "auto" and params.init == "k-means++" and quick:
-        tried = run_each(
-            lambda own: descend(rows, seeds(rows, k, own), own).solution, random.spawn(2), work
-        )
-        return min(tried, key=attrgetter("inertia"))
+        optima = rows.run_searches(k, partial(fresh_descent, rows, k), random.spawn(2))
+        return min((optimum.solution for optimum in optima), key=attrgetter("inertia"))
     if params.n_init == "auto" and params.init == "k-means++":
         least_gain = params.tol * _SEARCH_GAIN_PER_TOL
         with stage("searching for centres", 0, 0.6):
@@ -70,7 +67,7 @@ def kmeans(
 
     best: list[Solution] = []
     for first in range(0, len(randoms), at_once := 2 * thread_count()):
-        tried = run_each(restart, randoms[first : first + at_once], work)
+        tried = rows.run_searches(k, restart, randoms[first : first + at_once])
         best = [min(best + tried, key=attrgetter("inertia"))]
         advance((first + len(tried)) / len(randoms))
     return best[0]

@@ -1,5 +1,6 @@
 """Lloyd's algorithm from given centres. O(rows x k x columns) a step at worst, O(rows) memory."""
 
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
@@ -10,13 +11,15 @@ from core.algorithms.pacing import Settling
 from core.arrays import UNWEIGHTED, Array, Floats, Labels, Points, weights_of
 from core.kernels import lloyd as steps
 from core.kernels.distances import nearest_two
-from core.kernels.pool import BLOCK_ROWS, run_blocks
+from core.kernels.pool import BLOCK_ROWS, Item, Result, run_blocks, run_each
 from core.kernels.wide import reassign_wide
 
 _MOST_PARTS = 16
 # With fewer rows or less work than this, another part does not repay its handling.
 _PART_ROWS = 6000
 _PART_WORK = 16_000_000
+# A search returns to Python between passes. Below this work in one, threads queue for their turn.
+_THREADED_PASS_WORK = 400_000
 # Each of these steps fills at least one cluster; they can empty another only by lowering the cost.
 _MOST_REFILLS = 100
 _PLAIN_STEPS = 4
@@ -36,6 +39,13 @@ class Rows(NamedTuple):
     def work(self, k: int) -> int:
         """The arithmetic steps to label one row, with its share of the bookkeeping."""
         return int(self.points.shape[1] + 4) * (k + 16)
+
+    def run_searches(
+        self, k: int, search: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """Map `search`, which makes many passes over these rows with k centres, over `items`."""
+        is_long = len(self.points) * self.work(k) >= _THREADED_PASS_WORK
+        return run_each(search, items, np.inf if is_long else 0)
 
 
 class Solution(NamedTuple):

@@ -10,11 +10,18 @@ from operator import attrgetter
 import numpy as np
 
 from core.algorithms.centres.lloyd import Rows, Solution, lloyd, measure, rank
-from core.algorithms.centres.moves import INHALES, Random, breathe, descend, loosen, stands_apart
+from core.algorithms.centres.moves import (
+    INHALES,
+    Optimum,
+    Random,
+    breathe,
+    descend,
+    loosen,
+    stands_apart,
+)
 from core.algorithms.centres.sampling import coreset, uniform_sample
 from core.algorithms.centres.starts import plus_plus
 from core.arrays import Points
-from core.kernels.pool import run_each
 from core.progress import advance
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 4096, 128
@@ -63,6 +70,10 @@ def seeds(rows: Rows, k: int, random: Random) -> Points:
     return lloyd(few, plus_plus(few, k, random), 3, 0.0).centres
 
 
+def fresh_descent(rows: Rows, k: int, random: Random) -> Optimum:
+    return descend(rows, seeds(rows, k, random), random)
+
+
 def _explore(
     rows: Rows, start: Points, budget: float, patience: int, random: Random
 ) -> list[Solution]:
@@ -76,11 +87,7 @@ def _explore(
         return [optima[0].solution]
     work = len(rows.points) * rows.work(k)
     for _ in range(int(min(_RESTART_PAIRS, budget / (work * _PASSES_PER_DESCENT)))):
-        optima += run_each(
-            lambda own: descend(rows, seeds(rows, k, own), own),
-            random.spawn(2),
-            work * _PASSES_PER_DESCENT,
-        )
+        optima += rows.run_searches(k, partial(fresh_descent, rows, k), random.spawn(2))
         best, firm = min(optima, key=lambda optimum: optimum.solution.inertia)
         times_found = sum(_same(best, optimum.solution) for optimum in optima)
         if times_found >= (3 if firm else 5):
@@ -93,13 +100,13 @@ def _breathe_on(rows: Rows, seen: list[Solution], patience: int, random: Random)
     """Breathe from the best solution until `patience` rounds in a row bring nothing."""
     best, failures = min(seen, key=_inertia), 0
     breathers = list(zip(INHALES, random.spawn(2), strict=True))
-    work = len(rows.points) * rows.work(len(best.centres)) * _PASSES_PER_BREATH
 
     def breath(origin: Solution, turn: int) -> Solution:
         return breathe(rows, origin, *breathers[turn])
 
     while failures < patience:
-        seen = sorted(seen + run_each(partial(breath, best), range(2), work), key=_inertia)
+        breathed = rows.run_searches(len(best.centres), partial(breath, best), range(2))
+        seen = sorted(seen + breathed, key=_inertia)
         failures = 0 if seen[0].inertia < best.inertia * (1 - _PROGRESS) else failures + 1
         # One of each inertia, so that returns to the best optimum do not crowd out the others.
         unit = _PROGRESS / 10 * seen[0].inertia or 1.0
@@ -113,8 +120,8 @@ def _play_off(rows: Rows, rivals: list[Solution], last: bool, random: Random) ->
     work = len(rows.points) * rows.work(k) * _PASSES_PER_DESCENT
 
     def polished(starts: list[Points]) -> list[Solution]:
-        return run_each(
-            lambda start: lloyd(rows, start, 300, _PLAYOFF_GAIN, hasty=True), starts, work
+        return rows.run_searches(
+            k, lambda start: lloyd(rows, start, 300, _PLAYOFF_GAIN, hasty=True), starts
         )
 
     seen = polished([rival.centres for rival in rivals])

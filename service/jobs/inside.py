@@ -55,10 +55,13 @@ def serve_orders(end: socket.socket, settings: Settings, niceness: int) -> None:
         channel.send(Outcome())
         while True:
             is_large = _serve_one(channel, store, itself, memory) > _LARGE_BYTES
-            if is_large or itself.memory_info().rss > tidied + _SPARE_BYTES:
+            if (held := itself.memory_info().rss) > tidied + _SPARE_BYTES or is_large:
                 gc.collect()
                 _trim(0)
-                tidied = min(itself.memory_info().rss, tidied + _SPARE_BYTES // 4)
+                left = itself.memory_info().rss
+                # Where a small job leaves nothing to give back, the rest is in use, as by UMAP.
+                is_in_use = not is_large and held - left < _SPARE_BYTES // 16
+                tidied = left if is_in_use else min(left, tidied + _SPARE_BYTES // 4)
 
 
 def _end_with_parent() -> None:

@@ -1,9 +1,14 @@
 """Means and quantiles of one input, in which a row of weight 3 counts as three rows."""
 
+from typing import cast
+
 import numpy as np
+import polars as pl
 
 from core.arrays import UNWEIGHTED, Floats
 from core.kernels.columns import moments
+
+_SORTED_VALUES = 2048
 
 
 def mean_and_deviation(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -16,8 +21,7 @@ def quantiles(values: Floats, weights: Floats, shares: list[float]) -> list[floa
     """Interpolated as numpy does by default. Skips missing values."""
     if not len(weights):
         absent = np.isnan(values)
-        present = values[~absent] if absent.any() else values.copy()
-        return [_select(present, share * (len(present) - 1)) for share in shares]
+        return _unweighted_quantiles(values[~absent] if absent.any() else values, shares)
     rows = np.flatnonzero(~np.isnan(values) & (weights > 0))
     if not len(rows):
         return quantiles(values, UNWEIGHTED, shares)
@@ -29,11 +33,10 @@ def quantiles(values: Floats, weights: Floats, shares: list[float]) -> list[floa
     return [float(value) for value in below + (above - below) * (places % 1)]
 
 
-def _select(values: Floats, place: float) -> float:
-    """Reorders `values`. numpy's vectorised selection takes only one place at a time."""
-    if not len(values):
-        return 0.0
-    below = int(place)
-    values.partition(below)
-    step = values[below + 1 :].min() - values[below] if place > below else 0.0
-    return float(values[below] + step * (place - below))
+def _unweighted_quantiles(values: Floats, shares: list[float]) -> list[float]:
+    """polars selects them, since numpy's own selection is six times slower on AMD's Zen 4."""
+    if (count := len(values)) > _SORTED_VALUES:
+        return cast(list[float], pl.Series(values).quantile(shares, "linear"))
+    ordered = np.sort(values) if count else np.zeros(1)
+    places = np.multiply(shares, len(ordered) - 1)
+    return cast(list[float], np.interp(places, np.arange(len(ordered)), ordered).tolist())

@@ -15,7 +15,7 @@ from core.tables.columns import Column
 from core.tables.dates import as_iso
 
 MOST_LEVELS, MOST_TERMS = 20, 10
-_QUARTILES, _FEW_VALUES = [0.25, 0.5, 0.75], 64
+_QUARTILES = [0.25, 0.5, 0.75]
 _SPREAD = ("mean", "min", "q1", "median", "q3", "max")
 _WITHOUT_QUARTILES = ("mean", "min", "max")
 
@@ -110,7 +110,6 @@ def _of_numbers(
     column: Column, groups: Groups, places: Sequence[int], weights: Floats, quartiles: bool
 ) -> Figures:
     values, weights = column.values.take(groups.order), weights_of(weights, groups.order)
-    # Each group is reordered in place, so the whole must come last.
     found = {
         place: _measured(column, values[span], weights_of(weights, span), quartiles)
         for place, span in zip(places, map(groups.span, places), strict=True)
@@ -140,12 +139,8 @@ def _measured(column: Column, values: Floats, weights: Floats, quartiles: bool) 
     found: dict[str, Any] = {"count": len(values), "missing": size - len(values)}
     if not len(values):
         return found
-    if not quartiles:
-        spread = [values.min(), values.max()]
-    elif len(weights):
-        spread = [values.min(), *quantiles(values, weights, _QUARTILES), values.max()]
-    else:
-        spread = _five_numbers(values)
+    middle = quantiles(values, weights, _QUARTILES) if quartiles else []
+    spread = [values.min(), *middle, values.max()]
     shares = weights if weights.any() else None
     mean = total / len(values) if shares is None else np.average(values, weights=shares)
     mean = min(max(mean, spread[0]), spread[-1])
@@ -153,25 +148,6 @@ def _measured(column: Column, values: Floats, weights: Floats, quartiles: bool) 
         mean = np.angle(np.average(np.exp(1j * np.radians(values)), weights=shares), deg=True)
     keys = _SPREAD if quartiles else _WITHOUT_QUARTILES
     return found | {"total": total} | dict(zip(keys, map(float, [mean, *spread]), strict=True))
-
-
-def _five_numbers(values: Floats) -> list[float]:
-    """Reorders `values`. Each selection leaves the next just half of them to search."""
-    places = [share * (len(values) - 1) for share in _QUARTILES]
-    if len(values) < _FEW_VALUES:
-        values.sort()
-        return [values[0], *np.interp(places, np.arange(len(values)), values), values[-1]]
-    low, middle, high = map(int, places)
-    values.partition(middle)
-    values[:middle].partition(low)
-    values[middle + 1 :].partition(high - middle - 1)
-    quartiles = [
-        values[at] + (place - at) * (values[at + 1 : end + 1].min() - values[at])
-        for place, at, end in zip(
-            places, (low, middle, high), (middle, high, len(values)), strict=True
-        )
-    ]
-    return [values[:low].min(), *quartiles, values[high:].max()]
 
 
 def _stats(column: Column, found: dict[str, Any]) -> Stats:

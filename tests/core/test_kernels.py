@@ -133,6 +133,8 @@ def test_statistics_skip_gaps_and_count_weights_as_repeats(pairs):
     repeated, shares = np.repeat(values[:-1], weights[:-1].astype(int)), [0, 0.25, 0.5, 1]
     assert quantiles(values, weights, shares) == pytest.approx(np.quantile(repeated, shares))
     assert quantiles(values, UNWEIGHTED, shares) == pytest.approx(np.nanquantile(values, shares))
+    long = np.repeat(values, 2049)
+    assert quantiles(long, UNWEIGHTED, shares) == pytest.approx(np.nanquantile(long, shares))
     extent = extent_of(values + 1.7e9)
     assert extent.count == len(pairs)
     assert extent.deviation == pytest.approx(np.nanstd(values), abs=1e-5)

@@ -41,9 +41,35 @@ class Tree(NamedTuple):
     form: int
 
 
+@inlined
+def _select(keys: Array, start: int, stop: int, middle: int) -> None:
+    """Quickselect of distinct keys, without branches. numpy's is slow on AMD's Zen 4."""
+    while start < middle < stop:
+        # Pivots come from places that follow no pattern of the rows' order.
+        dice, count = (
+            np.uint64(keys[start]) * np.uint64(0x9E3779B97F4A7C15),
+            np.uint64(stop - start),
+        )
+        one = keys[start + np.intp((dice >> np.uint64(32)) * count >> np.uint64(32))]
+        other = keys[start + np.intp((dice & np.uint64(0xFFFFFFFF)) * count >> np.uint64(32))]
+        pivot = max(min(one, other), min(max(one, other), keys[middle]))
+        split, at = np.uintp(start), np.uintp(start)
+        for place in range(np.uintp(start), np.uintp(stop)):
+            key = keys[place]
+            keys[place], keys[split] = keys[split], key
+            at = split if key == pivot else at
+            split += np.uintp(key <= pivot)
+        last = int(np.intp(split)) - 1
+        keys[at], keys[last] = keys[last], pivot
+        start, stop = (last + 1, stop) if last < middle else (start, last)
+
+
 @kernel
-def sort_keys(points: Floats, keys: Array, size: int) -> None:
-    """Put each row's place along its node's widest column above its number, in `keys`' low half."""
+def halve_nodes(points: Floats, keys: Array, size: int) -> None:
+    """Split each run of `size` rows at the median of its widest column.
+
+    A key has the row's number in its low half, and gets the row's place along that column above it.
+    """
     for start in range(0, len(keys), size):
         stop, axis, widest, origin = min(len(keys), start + size), 0, -1.0, 0.0
         step = max(1, (stop - start) // 16)
@@ -58,6 +84,7 @@ def sort_keys(points: Floats, keys: Array, size: int) -> None:
             row = keys[place] & 0xFFFFFFFF
             bits = np.int64(np.float32(points[np.uintp(row), axis] - origin).view(np.int32))
             keys[place] = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | row
+        _select(keys, start, stop, start + size // 2)
 
 
 @kernel

@@ -21,20 +21,13 @@ def spatial_order(points: Floats) -> Array:
     """The rows in the order of a k-d tree's leaves, in which each 16 lie close together."""
     keys = np.arange(len(points), dtype=np.int64)
 
-    def halve(part: Array, size: int) -> None:
-        trees.sort_keys(points, part, size)
-        whole = len(part) // size * size
-        part[:whole].reshape(-1, size).partition(size // 2)
-        if len(part) - whole > size // 2:
-            part[whole:].partition(size // 2)
-
     def arrange(start: int, size: int) -> None:
         part = keys[start : start + size]
         while WIDTH < size <= _SUBTREE_ROWS:
-            halve(part, size)
+            trees.halve_nodes(points, part, size)
             size //= 2
         if size > WIDTH and len(part):
-            halve(part, size)
+            trees.halve_nodes(points, part, size)
             run_each(lambda half: arrange(half, size // 2), [start, start + size // 2], np.inf)
 
     arrange(0, WIDTH * _leaves(len(points)))

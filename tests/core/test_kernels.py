@@ -15,6 +15,7 @@ from core.kernels.columns import extent_of, first_seen
 from core.kernels.ngrams import hash_ngrams
 from core.kernels.pool import run_each
 from core.kernels.swaps import bisect_all, group_rows, merge_centres, move_rows
+from core.kernels.trees import halve_nodes
 from core.preprocessing.statistics import quantiles
 from core.tables.levels import distinct_cells
 from core.tables.table import table_of
@@ -192,3 +193,14 @@ def test_distinct_cells_are_in_order_and_give_back_the_column(values, has_null, 
     distinct, places = distinct_cells(table_of(["a"], [pl.Series(cells)], "arrow"), "a")
     assert distinct == [None, *sorted({*cells} - {None})]
     assert [distinct[place] for place in places] == cells
+
+
+@given(st.lists(st.integers(-20, 20), min_size=1, max_size=300), st.sampled_from([2, 32, 128]))
+def test_halving_puts_each_nodes_lower_rows_first(values, size):
+    keys = np.arange(len(values))
+    halve_nodes(np.array(values, float)[:, None], keys, size)
+    for start in range(0, len(values), size):
+        rows = (keys[start : start + size] & 0xFFFFFFFF).tolist()
+        expected = sorted(range(start, start + len(rows)), key=values.__getitem__)
+        assert set(rows[: size // 2]) == set(expected[: size // 2])
+        assert set(rows) == set(expected)

@@ -16,7 +16,11 @@ _rows = [
         r"^\| (`/[^|]+) \|[^|]+\|[^|]+\| (over )?([\d.]+)x \| [\d,]+ /", _section, re.M
     )
 ]
-_axis = {"values": [0.5, 1, 2, 5, 10, 20, 50], "labelExpr": "datum.value + 'x'", "orient": "top"}
+_axis = {
+    "values": [0.5, 1, 2, 5, 10, 20, 50, 100],
+    "labelExpr": "datum.value + 'x'",
+    "orient": "top",
+}
 _dots = {
     "mark": {"type": "circle", "size": 70, "opacity": 1},
     "encoding": {

@@ -76,6 +76,7 @@ class Case(NamedTuple):
 
 
 _STORED = ("evaluate", "profile", "assignments")
+_WITH_K = ("minibatch_kmeans", "bisecting_kmeans", "gmm")
 CASES = [
     Case("fit", 200, "x 3", options={"k": 4}),
     *(Case("fit", rows, "x 16") for rows in SIZES),
@@ -86,10 +87,7 @@ CASES = [
     *(Case("fit", 200_000, f"x 8 {kind}") for kind in ("skewed", "duplicated", "uniform")),
     Case("fit", 5000, "x 1000"),
     Case("fit", 20_000, "x 8", options={"k": 1000}),
-    *(
-        Case("fit", 200_000, "x 8", options={"k": 10, "algorithm": name})
-        for name in ("minibatch_kmeans", "bisecting_kmeans", "gmm")
-    ),
+    *(Case("fit", 200_000, "x 8", options={"k": 10, "algorithm": name}) for name in _WITH_K),
     Case("fit", 10_000, "x 8", options={"k": 10, "algorithm": "agglomerative"}),
     *(Case("fit", 20_000, "x 3", options={"algorithm": name}) for name in ("dbscan", "hdbscan")),
     *(Case("select-k", rows, "x 8", options={"k_max": 10}) for rows in (200, 20_000)),
@@ -169,6 +167,18 @@ def whole_calls(cases: list[Case] = CASES, limit: float = 60) -> Iterator[Row]:
                 "faster": theirs.ratio_to(ours),
                 "peak MB": f"{ours.memory} / {theirs.memory}",
             }
+
+
+def more_calls() -> Iterator[Row]:
+    """The calls that `CASES` and `others` time on one kind of table, on the other kinds."""
+    calls, kinds = ("datasets", *_STORED), ("x 16", "mixed", "text")
+    tables = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
+    fits = [
+        Case("fit", *table, options={"k": 10, "algorithm": name})
+        for name in _WITH_K
+        for table in tables
+    ]
+    return whole_calls([*(Case(call, 20_000, kind) for call in calls for kind in kinds), *fits], 20)
 
 
 def growth() -> Iterator[Row]:

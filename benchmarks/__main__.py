@@ -12,7 +12,6 @@ from core.warmup import warm_up
 # By name, since each module imports its own peers.
 JOBS = {
     "whole": "whole:whole_calls",
-    "whole-more": "whole:more_calls",
     "others": "others:other_calls",
     "others-more": "others:on_more_tables",
     "catalog": "catalog:catalog_calls",

@@ -11,12 +11,13 @@ import polars as pl
 from benchmarks.measure import SIZES, Row, count
 from benchmarks.servers import Server, covey_server, plain_server
 from benchmarks.timing import Cost, cost
-from benchmarks.whole import body, send
+from benchmarks.whole import WITH_K, body, send
 from core.charts.kinds import Kind
 
 _ALGORITHMS = ("kmedoids", "agglomerative", "dbscan", "hdbscan", "dbscan_kmeans")
 _PLOTS = [kind for kind in get_args(Kind) if kind != "map"]
-_VIEWS = ("outliers", "projection", *(f"plots/{kind}" for kind in _PLOTS), "report")
+_ROW_VIEWS = ("assignments", "profile", "outliers", "projection")
+_VIEWS = (*_ROW_VIEWS, *(f"plots/{kind}" for kind in _PLOTS), "report")
 _TABLES = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
 _MORE_TABLES = ((200, "mixed"), (200, "text"), (10**6, "mixed"), (10**6, "text"))
 _PLAIN_SECONDS, _OWN_SECONDS = 20, 120
@@ -51,6 +52,8 @@ def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict
             "/fit",
             {"algorithm": "kmeans" if is_plain else "subspace_kmeans"},
         ),
+        **{f"`/fit`, {name}, k=10": ("/fit", {"algorithm": name, "k": 10}) for name in WITH_K},
+        "`/datasets`": ("/datasets", {}),
         "`/predict`, CSV": ("/predict", {"model_id": one}),
         "`/select-k`": ("/select-k", {}),
         "`/select-eps`": ("/select-eps", {}),
@@ -59,6 +62,7 @@ def _calls(server: Server, rows: int, kind: str, is_plain: bool = False) -> dict
     }
     return {
         **{title: ("POST", *call, table) for title, call in with_table.items()},
+        "`/evaluate`": ("POST", "/evaluate", {"model_id": one}, None),
         "`/compare`": ("POST", "/compare", {"model_ids": [one, other]}, None),
         "`/rfm`": ("POST", f"/datasets/{orders}/rfm", _RFM, None),
         **{f"`/{view}`": ("GET", f"/models/{one}/{view}", {}, None) for view in _VIEWS},

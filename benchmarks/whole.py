@@ -76,7 +76,8 @@ class Case(NamedTuple):
 
 
 _STORED = ("evaluate", "profile", "assignments")
-_WITH_K = ("minibatch_kmeans", "bisecting_kmeans", "gmm")
+_PLAIN_SECONDS = 60
+WITH_K = ("minibatch_kmeans", "bisecting_kmeans", "gmm")
 CASES = [
     Case("fit", 200, "x 3", options={"k": 4}),
     *(Case("fit", rows, "x 16") for rows in SIZES),
@@ -87,7 +88,7 @@ CASES = [
     *(Case("fit", 200_000, f"x 8 {kind}") for kind in ("skewed", "duplicated", "uniform")),
     Case("fit", 5000, "x 1000"),
     Case("fit", 20_000, "x 8", options={"k": 1000}),
-    *(Case("fit", 200_000, "x 8", options={"k": 10, "algorithm": name}) for name in _WITH_K),
+    *(Case("fit", 200_000, "x 8", options={"k": 10, "algorithm": name}) for name in WITH_K),
     Case("fit", 10_000, "x 8", options={"k": 10, "algorithm": "agglomerative"}),
     *(Case("fit", 20_000, "x 3", options={"algorithm": name}) for name in ("dbscan", "hdbscan")),
     *(Case("select-k", rows, "x 8", options={"k_max": 10}) for rows in (200, 20_000)),
@@ -96,7 +97,11 @@ CASES = [
     *(Case("predict", rows, "text") for rows in (20_000, 10**6)),
     *(Case("predict", 10**6, "x 16", form) for form in ("CSV", "Parquet")),
     *(Case("v2", rows, "x 16", "tensor") for rows in SIZES),
-    *(Case(call, rows, "x 16") for call in ("datasets", *_STORED) for rows in (200, 10**6)),
+    *(
+        Case(call, *table)
+        for call in ("datasets", *_STORED)
+        for table in ((200, "x 16"), (10**6, "x 16"), (20_000, "text"))
+    ),
 ]
 
 
@@ -150,16 +155,15 @@ def _call(client: Server, case: Case) -> Callable[[], Any]:
     return partial(send, client, "POST", f"/{call}", options, body(rows, table, form))
 
 
-def whole_calls(cases: list[Case] = CASES, limit: float = 60) -> Iterator[Row]:
-    """The plain way is cut off after `limit` seconds."""
+def whole_calls() -> Iterator[Row]:
     with covey_server() as covey, plain_server() as plain:
-        for case in cases:
+        for case in CASES:
             our_call, their_call = _call(covey, case), _call(plain, case)
             our_call()
             ours = cost(covey, our_call)
             if case.rows <= 200:
                 their_call()
-            theirs = cost(plain, their_call, limit)
+            theirs = cost(plain, their_call, _PLAIN_SECONDS)
             yield {
                 "call": case.title,
                 "Covey": ours.time,
@@ -167,18 +171,6 @@ def whole_calls(cases: list[Case] = CASES, limit: float = 60) -> Iterator[Row]:
                 "faster": theirs.ratio_to(ours),
                 "peak MB": f"{ours.memory} / {theirs.memory}",
             }
-
-
-def more_calls() -> Iterator[Row]:
-    """The calls that `CASES` and `others` time on one kind of table, on the other kinds."""
-    calls, kinds = ("datasets", *_STORED), ("x 16", "mixed", "text")
-    tables = (*((rows, "x 8") for rows in SIZES), (20_000, "mixed"), (5000, "text"))
-    fits = [
-        Case("fit", *table, options={"k": 10, "algorithm": name})
-        for name in _WITH_K
-        for table in tables
-    ]
-    return whole_calls([*(Case(call, 20_000, kind) for call in calls for kind in kinds), *fits], 20)
 
 
 def growth() -> Iterator[Row]:

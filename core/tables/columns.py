@@ -85,7 +85,8 @@ class Column:
         if self.levels is not None:
             return len(self.levels.keys) < 2
         if self.texts is not None:
-            return self.texts.drop_nulls().n_unique() < 2
+            present = self.texts.drop_nulls()
+            return present.head(cells.FEW_ROWS).n_unique() < 2 and present.n_unique() < 2
         if self.type == "vector":
             return bool((np.fmin.reduce(self.values) == np.fmax.reduce(self.values)).all())
         return self.extent.least >= self.extent.most

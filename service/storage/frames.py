@@ -19,7 +19,8 @@ from core.tables.table import ReadOptions, Table, as_series
 from service.storage.database import Entry
 from service.storage.formats import FORMAT
 
-_GROUP_ROWS = 1 << 22
+# One group of rows is read as one array. Several are encoded on all cores, which long texts repay.
+_GROUP_ROWS, _TEXT_GROUP_ROWS, _TEXT_BYTES = 1 << 22, 1 << 15, 32
 _MAPPED_ROWS, _SHORT_BYTES = 1 << 16, 1 << 21
 _FLOAT = np.dtype("<f8")
 ARROW, PARQUET, FLOATS = ".arrows", ".parquet", ".npy"
@@ -67,11 +68,13 @@ class Frame(NamedTuple):
 
         def into(file: IO[bytes]) -> None:
             floats = sum(cells.estimated_size() for cells in self.cells if cells.dtype.is_float())
+            texts = (cells.estimated_size() for cells in self.cells if cells.dtype == pl.String)
+            is_wordy = max(texts, default=0) > max(size / 2, _TEXT_BYTES * self.cells.height)
             self.cells.write_parquet(
                 file,
                 # Measured numbers hardly shrink, and trying takes three times as long.
                 compression="uncompressed" if 2 * floats > size else "lz4",
-                row_group_size=_GROUP_ROWS,
+                row_group_size=_TEXT_GROUP_ROWS if is_wordy else _GROUP_ROWS,
                 statistics=False,
                 metadata={"covey": self._note.decode()},
             )

@@ -217,3 +217,13 @@ def test_every_kind_of_cell_comes_back_and_no_text_of_other_rows(store, tmp_path
     assert back.frame().equals(table.frame())
     assert back.frame().schema == table.frame().schema
     assert back.number(rows - 1) == 2 * rows - 1
+
+
+def test_long_texts_come_back_whole_and_in_order(store):
+    numbers = pl.int_range(70_000, eager=True)
+    texts = ("a note that is long enough to be prose, " + numbers.cast(pl.String)).scatter(5, None)
+    table = table_of(["id", "note"], [numbers, texts], "arrow")
+    with store.files.draft("x_texts") as draft:
+        draft.put_aside(ROWS, frames.of_table(table))
+        back = store.frame(draft.entry | {"n_rows": len(texts), "n_columns": 2}, ROWS)
+    assert frames.as_table(back).frame().equals(table.frame())

@@ -11,6 +11,8 @@ from core.fitting import fit
 from core.kernels.cache import COMPILED
 from core.options import FitOptions
 from core.preprocessing.sources import Findings
+from core.segments.fitted import FittedRows
+from core.segments.profile import profile_of
 from core.tables.reader import read_table
 from core.tables.table import Table
 
@@ -34,7 +36,8 @@ def load_algorithms() -> None:
 
 
 def _compile() -> None:
-    model, _ = fit(_table(9000), FitOptions(k=3))
+    model, assignment = fit(large := _table(9000), FitOptions(k=3))
+    profile_of(model, FittedRows(model, large, assignment))
     small = _table(60)
     fit(small, FitOptions(k=3, metric="cosine", preprocessing={"pca": 2}))
     fit(small, FitOptions())

@@ -5,11 +5,12 @@ from functools import partial
 from operator import call
 from typing import Any, Literal
 
+from core.algorithms.pacing import paced_each
 from core.arrays import NOISE, UNWEIGHTED
 from core.errors import InvalidError, Notice, listed, quoted, suggestion
 from core.kernels.pool import run_each
 from core.model import Model
-from core.progress import advance
+from core.progress import advance, stage
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows, described_columns
 from core.segments.groups import SKETCH_ROWS
@@ -169,12 +170,13 @@ class _Study:
         rules = RuleFinder(self._readable(), self.terms, self.groups, self.sample)
         names = {column.name for column in shown}
         members = Members(self.rows, [c for c in self.rows.columns.values() if c.name in names])
-        details = {}
-        for done, place in enumerate(places):
-            advance(0.3 + 0.7 * done / len(places))
-            typical, extreme = members.typical_and_extreme(place)
-            details[place] = {"rule": rules.rule(place), "typical": typical, "extreme": extreme}
-        return details
+        examples = members.typical_and_extreme(places)
+        with stage("profiling", 0.3, 1):
+            found = paced_each(rules.rule, places, len(places) * rules.check_work)
+        return {
+            place: {"rule": rule, "typical": typical, "extreme": extreme}
+            for place, rule, (typical, extreme) in zip(places, found, examples, strict=True)
+        }
 
     def _readable(self) -> list[Column]:
         """The used columns; or where those are vectors or distances, the ones left out."""

@@ -1,16 +1,16 @@
 """A short rule for each cluster: the conditions on a few columns that best pick out its rows.
 
 Columns are added while they raise the F1 score on a sample, and each condition is then fitted
-again given the others. The best range of a column is a maximum subarray (Dinkelbach 1967).
+again given the others.
 """
 
-from abc import ABC, abstractmethod
 from math import floor, log10
 from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, Mask
+from core.arrays import Array, Floats, Labels, Mask
+from core.kernels.spans import Span, best_span, tally
 from core.segments.conditions import Among, Containing, Range
 from core.segments.groups import Groups, Sample
 from core.segments.shapes import Rule
@@ -45,11 +45,11 @@ class _Goal(NamedTuple):
         own = np.flatnonzero(met.take(self.rows))
         return self._replace(rows=self.rows[own], hits=self.hits[own], misses=self.misses[own])
 
-    def by_code(self, codes: Array, count: int) -> tuple[Array, Array]:
-        """The code `count` is a missing cell's."""
-        own = codes[self.rows]
-        hits, misses = (np.bincount(own, w, count + 1)[:count] for w in (self.hits, self.misses))
-        return hits, misses
+    def by_code(self, codes: Labels, count: int) -> Floats:
+        return tally(codes, count, self.rows, self.hits, self.misses)
+
+    def span(self, codes: Labels, count: int) -> Span:
+        return best_span(self.by_code(codes, count), self.wanted, max(_WORTH_AN_END, self.one_row))
 
 
 def _f1(hits: Array, misses: Array, wanted: float) -> Array:
@@ -64,43 +64,26 @@ class _Found(NamedTuple):
 class _Ranges:
     def __init__(self, column: Column, sample: Sample) -> None:
         self.column, self.values = column, column.values[sample.rows]
-        distinct, self.ranks = np.unique(self.values, return_inverse=True)
-        self.distinct = distinct[~np.isnan(distinct)]
+        distinct, ranks = np.unique(self.values, return_inverse=True)
+        self.distinct, self.ranks = distinct[~np.isnan(distinct)], ranks.astype(np.int32)
         step = max(1, len(self.distinct) // _BINS)
         self.count = -(-len(self.distinct) // step)
         self.bins = np.where(np.isnan(self.values), self.count, self.ranks // step)
 
     def promise(self, goal: _Goal) -> float:
-        return _best_span(*goal.by_code(self.bins, self.count), goal)[0]
+        return goal.span(self.bins, self.count).score
 
     def best(self, goal: _Goal) -> _Found | None:
-        hits, misses = goal.by_code(self.ranks, len(self.distinct))
-        occupied = np.flatnonzero(hits + misses > 0)
-        _, start, stop = _best_span(hits[occupied], misses[occupied], goal)
-        if stop - start in (0, len(occupied)):
+        _, ranks, start, stop = goal.span(self.ranks, len(self.distinct))
+        if stop - start in (0, len(ranks)):
             return None
-        values = self.distinct[occupied].tolist()
-        low = _roundest(values[start], values[start - 1]) if start else -np.inf
-        high = _roundest(values[stop - 1], values[stop]) if stop < len(values) else np.inf
+
+        def end(inside: int, outside: int) -> float:
+            return _roundest(*self.distinct[ranks[[inside, outside]]].tolist())
+
+        low = end(start, start - 1) if start else -np.inf
+        high = end(stop - 1, stop) if stop < len(ranks) else np.inf
         return _Found(Range(self.column, low, high), (self.values >= low) & (self.values <= high))
-
-
-def _best_span(hits: Array, misses: Array, goal: _Goal) -> tuple[float, int, int]:
-    """Its score, start and stop."""
-    hits, misses = (np.concatenate([[0.0], weights.cumsum()]) for weights in (hits, misses))
-    upto = _f1(hits, misses, goal.wanted)
-    onward = _f1(hits[-1] - hits, misses[-1] - misses, goal.wanted)
-    stop, start = int(upto.argmax()), int(onward.argmax())
-    best = max((float(upto[stop]), 0, stop), (float(onward[start]), start, len(hits) - 1))
-    bar = best[0] + max(_WORTH_AN_END, goal.one_row)
-    while True:
-        gains = (2 - bar) * hits - bar * misses
-        stop = int((gains - np.minimum.accumulate(gains)).argmax())
-        start = int(gains[: stop + 1].argmin())
-        score = float(_f1(hits[stop] - hits[start], misses[stop] - misses[start], goal.wanted))
-        if score <= bar:
-            return best
-        best, bar = (score, start, stop), score
 
 
 def _roundest(inside: float, outside: float) -> float:
@@ -113,27 +96,26 @@ def _roundest(inside: float, outside: float) -> float:
     return inside
 
 
-class _Sets(ABC):
-    @abstractmethod
-    def best(self, goal: _Goal) -> _Found | None: ...
-
-    def promise(self, goal: _Goal) -> float:
-        found = self.best(goal)
-        return goal.score(found.met) if found else 0.0
-
-
-class _LevelSets(_Sets):
+class _LevelSets:
     def __init__(self, column: Column, sample: Sample) -> None:
         assert column.levels is not None
         self.column, self.rows, self.count = column, sample.rows, len(column.levels.keys)
-        self.codes = column.levels.codes[sample.rows] % (self.count + 1)
+        codes = column.levels.codes.take(sample.rows)
+        self.codes = np.where(codes < 0, self.count, codes)
+
+    def promise(self, goal: _Goal) -> float:
+        return self._choose(goal)[0]
 
     def best(self, goal: _Goal) -> _Found | None:
+        part = self._choose(goal)[1]
+        return part and _Found(part, part.holds(self.rows))
+
+    def _choose(self, goal: _Goal) -> tuple[float, Among | None]:
         """The best set is a run of the levels in order of precision, named by its shorter side."""
-        hits, misses = goal.by_code(self.codes, self.count)
+        hits, misses = goal.by_code(self.codes, self.count).T
         order = np.flatnonzero(hits + misses)
         if len(order) < 2:
-            return None
+            return 0.0, None
         order = order[np.lexsort((-hits[order], -hits[order] / (hits + misses)[order]))]
         taken = np.arange(1, len(order))
         scores = _f1(hits[order].cumsum(), misses[order].cumsum(), goal.wanted)[:-1]
@@ -141,26 +123,36 @@ class _LevelSets(_Sets):
         count = int(taken[np.argmax(scores - _WORTH_AN_END * named - (named > _MOST_LEVELS))])
         negated = count > _MOST_LEVELS or count > len(order) - count + 1
         codes = order[count:] if negated else order[:count]
-        part = Among(self.column, sorted(codes.tolist()), negated)
-        return _Found(part, part.holds(self.rows))
+        return float(scores[count - 1]), Among(self.column, sorted(codes.tolist()), negated)
 
 
-class _WordSets(_Sets):
-    def __init__(self, column: Column, terms: Terms) -> None:
-        self.column, self.terms = column, terms
+class _WordSets:
+    def __init__(self, column: Column, terms: Terms, sample: Sample) -> None:
+        self.column, self.terms, self.size = column, terms, len(sample.rows)
+
+    def promise(self, goal: _Goal) -> float:
+        return self._choose(goal)[0]
 
     def best(self, goal: _Goal) -> _Found | None:
-        candidates = self.terms.marking(goal.place, 20)
-        held, words = self.terms.presence(candidates), []
-        met = np.zeros(held.shape[1], np.bool_)
+        chosen = self._choose(goal)[1]
+        words = [self.terms.words[term] for term in chosen]
+        return _Found(Containing(self.column, words), self.terms.any_of(chosen)) if words else None
+
+    def _choose(self, goal: _Goal) -> tuple[float, list[int]]:
+        """Each word is the one that adds most, by the rows that no earlier word has reached."""
+        candidates = self.terms.marking(goal.place)
+        holders, left = self.terms.holders[candidates], np.zeros((self.size, 2))
+        left[goal.rows, 0], left[goal.rows, 1] = goal.hits, goal.misses
+        score, reached, chosen = 0.0, np.zeros(2), list[int]()
         for _ in range(min(_MOST_WORDS, len(candidates))):
-            scores = [goal.score(met | own) for own in held]
-            if max(scores) < goal.score(met) + _WORTH_A_COLUMN:
+            tallies = reached + holders @ left
+            scores = _f1(tallies[:, 0], tallies[:, 1], goal.wanted)
+            if scores[at := int(scores.argmax())] < score + _WORTH_A_COLUMN:
                 break
-            at = int(np.argmax(scores))
-            met = met | held[at]
-            words.append(self.terms.words[candidates[at]])
-        return _Found(Containing(self.column, words), met) if words else None
+            score, reached = float(scores[at]), tallies[at]
+            chosen.append(candidates[at])
+            left[self.terms.rows_with(candidates[at])] = 0
+        return score, chosen
 
 
 class RuleFinder:
@@ -168,8 +160,8 @@ class RuleFinder:
         self, columns: list[Column], terms: dict[str, Terms], groups: Groups, sample: Sample
     ) -> None:
         self.groups, self.sample = groups, sample
-        self.searches: list[_Ranges | _Sets] = [
-            _WordSets(column, terms[column.name])
+        self.searches: list[_Ranges | _LevelSets | _WordSets] = [
+            _WordSets(column, terms[column.name], sample)
             if column.name in terms
             else _LevelSets(column, sample)
             if column.levels
@@ -179,6 +171,7 @@ class RuleFinder:
         cost = _TEXT_COST if any(column.name in terms for column in columns) else 1
         affordable = max(len(sample.rows), int(_CHECKED_CELLS / cost / (groups.k + 1)))
         self.checked = None if len(groups.places) <= affordable else groups.sample(affordable)
+        self.check_work = 4 * cost * min(len(groups.places), affordable)
 
     def rule(self, place: int) -> Rule | None:
         parts = [found.part for found in self._search(place)]

@@ -31,7 +31,7 @@ def _separation(
 ) -> float | None:
     """`inside` has the members' places in the sample, which is what the terms were counted on."""
     if terms is not None:
-        values, present = inside, np.diff(terms.held.indptr)[inside] > 0
+        values, present = inside, terms.has_words[inside]
     elif column.levels:
         values = column.levels.codes.take(members.rows)
         present = values >= 0
@@ -81,7 +81,7 @@ def _of_words(terms: Terms, rows: Array, places: Array, weights: Floats) -> floa
     largest = np.argsort(-masses, kind="stable")[:_MOST_TOPICS]
     shares = [
         _of_numbers(
-            np.sign(terms.presence(terms.marking(place, _WORDS)).sum(axis=0))[None, rows],
+            terms.any_of(terms.marking(place, _WORDS))[None, rows].astype(np.float64),
             (places == place).astype(np.int32),
             weights,
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import islice
+from unicodedata import category
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,7 @@ _FUNCTION_WORDS = frozenset(
     auf das dem den der die ein eine für ich im ist mit nicht sie und von zu""".split()
 )
 _MOST_TERMS, _MOST_CHARACTERS, _LONGEST_WORD, _STEM = 5000, 5000, 30, 4
+_MOST_MARKS, _MOST_TRIED = 20, 80
 
 
 class Terms:
@@ -40,35 +42,58 @@ class Terms:
         ranked = zip(commonest.tolist(), terms[commonest].to_list(), strict=True)
         kept = dict(islice(((at, term) for at, term in ranked if _is_word(term)), _MOST_TERMS))
         self.words: list[str] = list(kept.values())
-        self.held = held[:, list(kept)]
-        self._sample, weights = sample, sample.weights * some.is_not_null().to_numpy()
-        owners = weights, (sample.places, np.arange(len(some)))
-        self.counts = sparse.csr_array(owners, (groups, len(some))) @ self.held
-        self.sizes: Array = np.bincount(sample.places, weights, groups)
-        self.totals: Floats = self.counts.sum(axis=0)
+        held = held[:, list(kept)]
+        self.has_words: Mask = np.diff(held.indptr) > 0
+        self.holders = held.T.tocsr()
+        """(terms, sampled rows)"""
+        owners = np.ones(len(some)), (sample.places, np.arange(len(some)))
+        self._texts = sparse.csr_array(owners, (groups, len(some))) @ held
+        self._weights = np.zeros(groups)
+        self._weights[sample.places] = sample.weights
+        present = some.is_not_null().to_numpy()
+        self.sizes: Array = np.bincount(sample.places, present, groups) * self._weights
+        self.totals: Floats = self._weights @ self._texts
+        self._marks: dict[int, list[int]] = {}
+
+    def _texts_in(self, place: int) -> Array:
+        """How many of a group's sampled texts hold each word."""
+        own = slice(*self._texts.indptr[place : place + 2])
+        return np.bincount(self._texts.indices[own], self._texts.data[own], len(self.words))
 
     def counts_in(self, place: int) -> Floats:
-        return np.asarray(self.counts[[place]].toarray()[0])
+        return np.asarray(self._texts_in(place) * self._weights[place])
 
-    def marking(self, place: int, most: int) -> list[int]:
+    def marking(self, place: int, most: int = _MOST_MARKS) -> list[int]:
         """The words that are common in a group and rare outside it, one for each stem."""
+        if place not in self._marks:
+            self._marks[place] = self._find_marks(place)
+        return self._marks[place][:most]
+
+    def _find_marks(self, place: int) -> list[int]:
         counts, size = self.counts_in(place), self.sizes[place]
         inside = counts / max(size, 1)
         outside = (self.totals - counts) / max(self.sizes.sum() - size, 1)
         scores = (inside - outside) * np.log1p(inside / (outside + 0.01))
-        repeated = self.held[self._sample.places == place].sum(axis=0) > min(1, size - 1)
-        chosen: list[int] = []
-        for term in np.argsort(-scores * repeated, kind="stable")[: 4 * most].tolist():
-            fresh = not any(_alike(self.words[term], self.words[other]) for other in chosen)
-            if fresh and repeated[term] and inside[term] > 1.2 * outside[term]:
-                chosen.append(term)
-            if len(chosen) == most:
+        repeated = self._texts_in(place) > min(1, size - 1)
+        telling = np.flatnonzero(repeated & (inside > 1.2 * outside))
+        chosen: dict[int, str] = {}
+        for term in telling[np.argsort(-scores[telling], kind="stable")[:_MOST_TRIED]].tolist():
+            word = self.words[term]
+            if not any(_alike(word, other) for other in chosen.values()):
+                chosen[term] = word
+            if len(chosen) == _MOST_MARKS:
                 break
-        return chosen
+        return list(chosen)
 
-    def presence(self, terms: list[int]) -> Array:
-        """(terms, sampled rows)"""
-        return np.asarray(self.held[:, terms].toarray().T > 0)
+    def rows_with(self, term: int) -> Array:
+        return np.asarray(self.holders.indices[slice(*self.holders.indptr[term : term + 2])])
+
+    def any_of(self, terms: list[int]) -> Mask:
+        """Whether each sampled text holds one of them."""
+        held = np.zeros(len(self.has_words), np.bool_)
+        for term in terms:
+            held[self.rows_with(term)] = True
+        return held
 
 
 def _held_terms(texts: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
@@ -88,22 +113,38 @@ def _is_word(term: str) -> bool:
 
 
 def containing(texts: pl.Series, words: list[str]) -> Mask:
-    pattern = "|".join(map(_as_whole_word, words))
-    return texts.str.to_lowercase().str.contains(pattern).fill_null(False).to_numpy()
+    choices = [re.escape(word) for word in words if _is_pair(word)]
+    if spaced := "|".join(re.escape(word) for word in words if not _is_pair(word)):
+        choices.append(f"(?:^|{_BREAK})(?:{spaced})(?:$|{_BREAK})")
+    lower = texts.str.to_lowercase()
+    # Finding the bare letters is four times as fast, and rules out most texts.
+    held = lower.str.contains("|".join(map(re.escape, words))).fill_null(False)
+    found = held.to_numpy(writable=True)
+    found[held.to_numpy()] = lower.filter(held).str.contains("|".join(choices)).to_numpy()
+    return found
 
 
 def words_in(text: str, words: Iterable[str]) -> list[str]:
+    """`containing` for one text, which is too little to repay a query."""
     lower = text.lower()
-    return [word for word in words if word in lower and re.search(_as_whole_word(word), lower)]
+    whole = re.sub(_BREAK, _as_break, lower).split()
+    return [word for word in words if word in (lower if _is_pair(word) else whole)]
 
 
-def _as_whole_word(word: str) -> str:
-    plain = re.escape(word)
-    return plain if re.match(f"[{_IDEOGRAPHS}]", word) else f"(?:^|{_BREAK}){plain}(?:$|{_BREAK})"
+def _as_break(found: re.Match[str]) -> str:
+    """`re` takes vowel signs and joiners for breaks, and polars does not."""
+    is_letter = category(found[0])[0] == "M" or found[0] in "\u200c\u200d"
+    return found[0] if is_letter and not _is_pair(found[0]) else " "
+
+
+def _is_pair(word: str) -> bool:
+    return _IDEOGRAPHS[0] <= word[0] <= _IDEOGRAPHS[-1]
 
 
 def _alike(one: str, other: str) -> bool:
-    shorter = min(len(one), len(other))
-    stem = max(_STEM, shorter - 2)
-    overlap = len(one) == len(other) == 2 and not one.isascii() and bool(set(one) & set(other))
-    return overlap or (shorter >= _STEM and one[:stem] == other[:stem])
+    if len(one) == 2:
+        return len(other) == 2 and not one.isascii() and bool(set(one) & set(other))
+    if one[:_STEM] != other[:_STEM]:
+        return False
+    stem = min(len(one), len(other)) - 2
+    return one[:stem] == other[:stem]

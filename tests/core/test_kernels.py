@@ -14,6 +14,7 @@ from core.arrays import UNWEIGHTED
 from core.kernels.columns import extent_of, first_seen
 from core.kernels.ngrams import hash_ngrams
 from core.kernels.pool import run_each
+from core.kernels.spans import best_span, tally
 from core.kernels.swaps import bisect_all, group_rows, merge_centres, move_rows
 from core.kernels.trees import halve_nodes
 from core.preprocessing.statistics import quantiles
@@ -204,3 +205,25 @@ def test_halving_puts_each_nodes_lower_rows_first(values, size):
         expected = sorted(range(start, start + len(rows)), key=values.__getitem__)
         assert set(rows[: size // 2]) == set(expected[: size // 2])
         assert set(rows) == set(expected)
+
+
+@given(st.integers(1, 14), seeds, st.sampled_from([0.0, 0.05]))
+def test_the_best_span_equals_brute_force(count, seed, worth):
+    random = np.random.default_rng(seed)
+    codes = random.integers(count + 1, size=60).astype(np.int32)
+    rows, weights = np.flatnonzero(random.random(60) < 0.6), random.uniform(1, 5, 60)
+    hits = weights * (random.random(60) < random.random(count + 1)[codes])
+    wanted, own = hits.sum() + 1, codes[rows]
+    tallies = tally(codes, count, rows, hits[rows], (weights - hits)[rows])
+    found, present = best_span(tallies, wanted, worth), np.unique(own[own < count])
+
+    def score(start, stop):
+        met = rows[np.isin(own, present[start:stop])]
+        return 2 * hits[met].sum() / (wanted + weights[met].sum())
+
+    ends = range(len(present) + 1)
+    one_end = max(max(score(0, end), score(end, None)) for end in ends)
+    two_ends = max(score(start, stop) for start in ends for stop in ends)
+    assert found.codes.tolist() == present.tolist()
+    assert found.score == pytest.approx(two_ends if two_ends > one_end + worth else one_end)
+    assert found.score == pytest.approx(score(found.start, found.stop))

@@ -19,9 +19,11 @@ from core.rfm import RfmOptions, customers_from_orders
 from core.segments.colours import colour_of
 from core.segments.fitted import FittedRows
 from core.segments.groups import Groups
+from core.segments.members import least
 from core.segments.profile import profile_of
 from core.segments.projection import project
 from core.segments.reasons import explain
+from core.segments.terms import containing, words_in
 from core.segments.unusual import most_unusual
 from tests.support import fitted, groups, predicted, table, with_k
 
@@ -335,3 +337,33 @@ def test_the_dendrogram_of_centres_needs_no_rows_and_equals_that_of_the_means():
     means = [POINTS[found.labels == cluster].mean(axis=0) for cluster in range(3)]
     links = kinds.draw(Subject(model, None), "dendrogram")["layer"][0]["data"]["values"]
     assert links[0]["height_end"] == pytest.approx(np.sort(cdist(means, means), axis=None)[3], 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "holds"),
+    [
+        ("यह कम है", "कम", True),
+        ("पानी की कमी", "कम", False),
+        ("cafe\u0301 noir", "cafe", False),
+        ("Top_up, CARD!", "card", True),
+        ("discarded", "card", False),
+        ("我的card丢了", "card", True),
+        ("我的信用卡", "信用", True),
+    ],
+)
+def test_rules_and_reasons_match_whole_words(text, word, holds):
+    assert containing(pl.Series([text, None]), [word, "other"]).tolist() == [holds, False]
+    assert words_in(text, [word, "other"]) == [word] * holds
+
+
+@given(st.lists(st.sampled_from([*"aB1_ -éकमी信用\u0301\u200c", "ab", "कम"])).map("".join))
+def test_rules_and_reasons_agree_on_words(text):
+    words = ["ab", "कम", "कमी", "信用", "a1"]
+    assert words_in(text, words) == [w for w in words if containing(pl.Series([text]), [w])[0]]
+
+
+@pytest.mark.parametrize("rows", [50, 40_000])
+def test_the_least_values_come_in_order_with_ties_by_row(rows):
+    values = np.random.default_rng(0).integers(rows // 4, size=rows).astype(float)
+    values[3], values[7] = -np.inf, np.inf
+    assert least(values, 20).tolist() == np.argsort(values, kind="stable")[:20].tolist()

@@ -77,23 +77,20 @@ def _density(fit: httpx.Response) -> dict[str, float]:
     return {f"params.{name}": chosen[name] for name in _DENSITY_PARAMS if name in chosen}
 
 
-def _costs(
-    covey: Server, plain: Server, title: str, rows: int, *calls: Call
-) -> tuple[Cost, Cost | None]:
-    """The plain way gets at least twice Covey's time, and is not run where Covey is cut off."""
+def _costs(covey: Server, plain: Server, title: str, rows: int, *calls: Call) -> tuple[Cost, Cost]:
+    """The plain way gets at least twice Covey's time, or the same where Covey is cut off."""
     our_call, compiles = partial(send, covey, *calls[0]), "umap" in title
     if rows < 10**6 or compiles:
         our_call()
     ours = cost(covey, our_call, _OWN_SECONDS)
-    if ours.answer is None:
-        return ours, None
     method, path, options, content = calls[1]
-    if "dbscan" in title:
+    if "dbscan" in title and ours.answer:
         options = options | _density(ours.answer)
     their_call = partial(send, plain, method, path, options, content)
     if rows <= 200 or compiles:
         their_call()
-    return ours, cost(plain, their_call, max(_PLAIN_SECONDS, 2 * ours.seconds))
+    limit = max(_PLAIN_SECONDS, 2 * ours.seconds) if ours.answer else _OWN_SECONDS
+    return ours, cost(plain, their_call, limit)
 
 
 def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES) -> Iterator[Row]:
@@ -106,8 +103,7 @@ def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES) -> Iterator[Row]:
                 cell = peak = ""
                 if not any(name in title for name in _NOT_FOR.get(kind, ())):
                     ours, theirs = _costs(covey, plain, title, rows, *(own[title] for own in both))
-                    cell = ours.beside(theirs) if theirs else ours.time
-                    peak = f"{ours.memory} / {theirs.memory}" if theirs else ""
+                    cell, peak = ours.beside(theirs), f"{ours.memory} / {theirs.memory}"
                 row[f"{count(rows)} {kind}"] = cell
                 if rows == most:
                     peaks[f"peak MB, {count(rows)} {kind}"] = peak

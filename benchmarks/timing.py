@@ -29,7 +29,8 @@ class Cost(NamedTuple):
         return self._bound(times(self.seconds / other.seconds))
 
     def beside(self, other: "Cost") -> str:
-        return f"{self.time} / {other.time}, {other.ratio_to(self)}"
+        both = f"{self.time} / {other.time}"
+        return f"{both}, {other.ratio_to(self)}" if self.answer else both
 
     def _bound(self, figure: str) -> str:
         return figure if self.answer else f"over {figure}"

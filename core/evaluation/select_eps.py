@@ -20,6 +20,7 @@ from core.evaluation.silhouette import shared_silhouettes
 from core.neighbours import Neighbours, index_of
 from core.options import SpaceOptions
 from core.plain import OneOrMore, Plain, Whole
+from core.preprocessing.selection import select
 from core.progress import stage
 from core.space import Space, space_of
 from core.sparse import compared
@@ -31,7 +32,7 @@ _EPS_QUANTILES = (0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 _PAST_THE_CURVE = (1.15, 1.4, 2.0)
 _LEAST_SHARE = 0.005
 _NEAR_THE_BEST = 0.85
-_MANY_ROWS, _SAMPLE_ROWS = 10_000, 30_000
+_MANY_ROWS, _SAMPLE_ROWS, _ENCODED_TEXTS = 10_000, 30_000, 120_000
 
 
 class SelectEpsOptions(SpaceOptions):
@@ -120,13 +121,24 @@ def _outcome(row: dict[str, Any]) -> str:
 
 def _sampled(table: Table, options: SelectEpsOptions) -> tuple[Space, float]:
     """Also the rows that each one stands for. As many times `min_samples` is the same density."""
-    space = space_of(table, options, form="sparse")
     if options.min_samples:
-        return space, 1.0
+        return space_of(table, options, form="sparse"), 1.0
+    table = _fewer_texts(table, options)
+    space = space_of(table, options, form="sparse")
     scale = 1.0 if table.places is None else (int(np.max(table.places)) + 1) / table.n_rows
     if len(space.points) <= 2 * _SAMPLE_ROWS:
         return space, scale
     return space.thinned(_SAMPLE_ROWS, options.seed), scale * len(space.points) / _SAMPLE_ROWS
+
+
+def _fewer_texts(table: Table, options: SelectEpsOptions) -> Table:
+    """Texts are dear to encode, and have no scale that one row left out could have changed."""
+    if table.n_rows <= _ENCODED_TEXTS or options.metric == "precomputed":
+        return table
+    if any(column.type != "text" for column in select(table, options, options.metric).used):
+        return table
+    random = np.random.default_rng(options.seed)
+    return table.rows(np.sort(random.choice(table.n_rows, _ENCODED_TEXTS, replace=False)))
 
 
 def _chance(space: Space) -> float:

@@ -152,6 +152,22 @@ def test_with_no_eps_many_small_topics_stay_apart_and_chance_makes_none():
     assert "one_cluster" in warning_codes(cloud)
 
 
+def test_eps_for_many_texts_comes_from_a_sample_and_suits_them_all(monkeypatch):
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(60)])
+    topics = np.repeat(np.arange(6), 300)
+    picks = 10 * topics[:, None] + random.integers(10, size=(len(topics), 8))
+    data = {"text": [" ".join(row) for row in words[picks]]}
+    whole = select_eps(table(data), SelectEpsOptions())
+    monkeypatch.setattr("core.evaluation.select_eps._ENCODED_TEXTS", 600)
+    advice = select_eps(table(data), SelectEpsOptions())
+    assert "sampled" in [notice.code for notice in advice.warnings]
+    assert advice.recommended_min_samples == 3 * whole.recommended_min_samples
+    params = {"eps": advice.recommended_eps, "min_samples": advice.recommended_min_samples}
+    _, found = fitted(data, algorithm="dbscan", params=params)
+    assert adjusted_rand_score(topics, found.labels) > 0.9
+
+
 @pytest.mark.parametrize("analyzer", ["char", "word"])
 def test_words_that_differ_only_in_their_vowel_signs_differ(analyzer):
     own = ["दिन काल मेल"] * 6 + ["दान कील माल"] * 6

@@ -14,8 +14,10 @@ from core.segments.groups import Sample
 from core.tables.cells import each_once
 
 _IDEOGRAPHS = "\u3040-\u9fff"
-_TERM = rf"[{_IDEOGRAPHS}]{{2}}|[^\W_{_IDEOGRAPHS}]{{2,}}"
-_BREAK = rf"[\W_{_IDEOGRAPHS}]"
+_JOINERS, _EMOJI_STYLES = "\u200c\u200d", "\ufe0e\ufe0f"
+# Vowel signs, joiners and the ₂ of CO₂ are parts of a word.
+_LETTER = rf"[\p{{L}}\p{{N}}\p{{Mn}}\p{{Mc}}{_JOINERS}--{_IDEOGRAPHS}{_EMOJI_STYLES}]"
+_TERM, _BREAK = rf"[{_IDEOGRAPHS}]{{2}}|{_LETTER}{{2,}}", f"[^{_LETTER}]"
 _FUNCTION_WORDS = frozenset(
     """about after again all also am an and any are aren as at be because been before being but by
     can cannot could couldn did didn do does doesn doing don for from get got had has hasn have
@@ -97,7 +99,7 @@ class Terms:
 
 
 def _held_terms(texts: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
-    """Each term once, and a 1 for each text that holds it. In polars, vowel signs are letters."""
+    """Each term once, and a 1 for each text that holds it."""
     # Chinese and Japanese have no spaces, so each pair of characters stands for a word.
     paired = texts.str.to_lowercase().str.replace_all(f"[{_IDEOGRAPHS}]", "$0 $0")
     found = paired.str.extract_all(_TERM)
@@ -127,14 +129,15 @@ def containing(texts: pl.Series, words: list[str]) -> Mask:
 def words_in(text: str, words: Iterable[str]) -> list[str]:
     """`containing` for one text, which is too little to repay a query."""
     lower = text.lower()
-    whole = re.sub(_BREAK, _as_break, lower).split()
+    whole = re.sub(rf"[\W_{_IDEOGRAPHS}]", _as_break, lower).split()
     return [word for word in words if word in (lower if _is_pair(word) else whole)]
 
 
 def _as_break(found: re.Match[str]) -> str:
-    """`re` takes vowel signs and joiners for breaks, and polars does not."""
-    is_letter = category(found[0])[0] == "M" or found[0] in "\u200c\u200d"
-    return found[0] if is_letter and not _is_pair(found[0]) else " "
+    """`re` has no class for vowel signs, and takes them for breaks."""
+    sign = found[0]
+    is_letter = category(sign) in ("Mn", "Mc") or sign in _JOINERS
+    return sign if is_letter and sign not in _EMOJI_STYLES and not _is_pair(sign) else " "
 
 
 def _is_pair(word: str) -> bool:

@@ -23,7 +23,7 @@ from core.segments.members import least
 from core.segments.profile import profile_of
 from core.segments.projection import project
 from core.segments.reasons import explain
-from core.segments.terms import containing, words_in
+from core.segments.terms import Terms, containing, words_in
 from core.segments.unusual import most_unusual
 from tests.support import fitted, groups, predicted, table, with_k
 
@@ -346,6 +346,9 @@ def test_the_dendrogram_of_centres_needs_no_rows_and_equals_that_of_the_means():
         ("पानी की कमी", "कम", False),
         ("cafe\u0301 noir", "cafe", False),
         ("Top_up, CARD!", "card", True),
+        ("⚠️warning", "warning", True),
+        ("CO₂ level", "co₂", True),
+        ("CO₂ level", "co", False),
         ("discarded", "card", False),
         ("我的card丢了", "card", True),
         ("我的信用卡", "信用", True),
@@ -356,10 +359,20 @@ def test_rules_and_reasons_match_whole_words(text, word, holds):
     assert words_in(text, [word, "other"]) == [word] * holds
 
 
-@given(st.lists(st.sampled_from([*"aB1_ -éकमी信用\u0301\u200c", "ab", "कम"])).map("".join))
+@given(
+    st.lists(st.sampled_from([*"aB1_ -éकमी信用\u0301\u200c\ufe0f\u20e3²‿Ⓐ", "ab", "कम"])).map(
+        "".join
+    )
+)
 def test_rules_and_reasons_agree_on_words(text):
     words = ["ab", "कम", "कमी", "信用", "a1"]
     assert words_in(text, words) == [w for w in words if containing(pl.Series([text]), [w])[0]]
+
+
+def test_words_keep_their_signs_and_take_none_from_an_emoji():
+    texts = pl.Series(["❤️‍🔥 ⚠️Warning: CO₂ in 80 m², कमी"] * 2)
+    terms = Terms(texts, Groups(np.zeros(2, np.int32), [0]).sample(2), 2)
+    assert sorted(terms.words) == ["co₂", "m²", "warning", "कमी"]
 
 
 @pytest.mark.parametrize("rows", [50, 40_000])

@@ -44,6 +44,11 @@ class FittedRows:
         sizes = [*(c.size for c in summary.clusters), summary.n_noise] if self.is_sketch else None
         return Groups(self.assignment.labels, [c.id for c in summary.clusters], sizes)
 
+    @cached_property
+    def judged(self) -> Array:
+        """The members and the noise: not the rows that were dropped, or lie outside `within`."""
+        return np.flatnonzero(~np.isnan(self.assignment.distances) | self.assignment.outlier)
+
     def sketch(self) -> tuple[Table, Assignment]:
         """Stored apart, it spares a chart of a long table from loading all the rows."""
         rows = self.groups.sample(SKETCH_ROWS).rows

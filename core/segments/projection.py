@@ -15,8 +15,8 @@ from core.preprocessing.plan import Plan
 from core.preprocessing.projection import principal_axes
 from core.preprocessing.sources import NumberSource
 from core.segments.colours import colour_of
-from core.segments.fitted import FittedRows, forgiving, input_names
-from core.segments.groups import SKETCH_ROWS, Sample
+from core.segments.fitted import FittedRows, input_names
+from core.segments.groups import SKETCH_ROWS, Groups, Sample
 from core.segments.profile import groups_of
 from core.segments.shapes import Axis, ProjectedCluster
 from core.segments.wording import percent, short_names
@@ -56,11 +56,10 @@ def project(rows: FittedRows, method: Method, dims: int, limit: int) -> Layout:
 
 def drawn(rows: FittedRows, size: int) -> Sample:
     """A sample to draw. Of a model fitted `within` another, only the rows that it divided."""
-    sample, scope = rows.groups.sample(size), rows.model.scope
-    if scope is None:
-        return sample
-    inside = scope.holds(rows.table.rows(sample.rows), forgiving())
-    return Sample._make(part[inside] for part in sample)
+    if rows.model.scope is None:
+        return rows.groups.sample(size)
+    sample = Groups(rows.assignment.labels[rows.judged], rows.groups.ids[:-1]).sample(size)
+    return sample._replace(rows=rows.judged[sample.rows])
 
 
 def _pca(rows: FittedRows, sample: Sample, dims: int) -> tuple[Floats, list[Axis]]:

@@ -34,7 +34,7 @@ class Ranking(NamedTuple):
 
 def most_unusual(rows: FittedRows, limit: int, offset: int = 0) -> Ranking:
     model, assignment = rows.model, rows.assignment
-    ranked = np.flatnonzero(~np.isnan(assignment.distances) | assignment.outlier)
+    ranked = rows.judged
     whole = len(ranked) == rows.table.n_rows
     points, _, _, sparse = rows.encoded(None if whole else ranked, unclipped=True)
     sizes = rows.groups.sizes[:-1]

@@ -66,7 +66,8 @@ def _fit_whole(
             model, assignment = fit(table, options, scope, previous)
         if options.store_rows:
             draft.put_aside(ASSIGNMENTS, frames.of_assignment(assignment))
-        if options.store_rows and table.n_rows > _SKETCHED_PAST and model.summary.k <= _SKETCHED_K:
+        is_long = table.n_rows > _SKETCHED_PAST and model.summary.k <= _SKETCHED_K
+        if options.store_rows and is_long and not model.scope:
             rows, labels = FittedRows(model, table, assignment).sketch()
             draft.put_aside(SKETCHED_ROWS, frames.of_table(rows))
             draft.put_aside(SKETCHED_ASSIGNMENTS, frames.of_assignment(labels))

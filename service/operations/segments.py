@@ -186,7 +186,8 @@ def _rows(store: Store, stored: StoredModel) -> FittedRows:
 def _sketch(store: Store, stored: StoredModel) -> FittedRows:
     """All the rows, where no sketch of them is stored."""
     entry, model, *_ = stored
-    if not frames.holds(entry, SKETCHED_ROWS):
+    # A sketch of the whole table can miss the few rows that a model `within` another divided.
+    if model.scope or not frames.holds(entry, SKETCHED_ROWS):
         return _rows(store, stored)
     reserve_for_table(SKETCH_ROWS, max(len(model.summary.columns), len(model.plan.shares)))
     table = frames.as_table(store.frame(entry, SKETCHED_ROWS))

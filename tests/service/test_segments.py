@@ -165,3 +165,17 @@ def test_an_order_belongs_to_the_day_that_its_date_shows(api, zone, hour, typed)
     made = api.post(f"/datasets/{orders}/rfm", json=names).json()
     recency = made["columns"][1]
     assert (made["n_rows"], recency["min"], recency["max"]) == (2, 0, 1)
+
+
+def test_the_few_rows_within_a_long_table_are_all_drawn_though_they_are_noise(api):
+    row = pl.int_range(260_000, eager=True)
+    rows = pl.DataFrame(
+        {"x": (row % 10_400 == 1).cast(int) * 100 + row % 7 / 8, "y": row * 7 % 1009 / 2}
+    )
+    body = rows.write_csv().encode()
+    parent = fit(api, body, k=2, features="x", **{"preprocessing.scale": "none"}).split("/")[-1]
+    options = {"algorithm": "dbscan", "params": {"eps": 1e-6}, "features": ["y"]}
+    child = api.post("/fit", json=options | {"within": {"model_id": parent, "clusters": [1]}})
+    model = f"/models/{child.json()['model_id']}"
+    assert api.get(f"{model}/projection").json()["index"] == list(range(1, 260_000, 10_400))
+    assert len(api.get(f"{model}/plots/scatter").json()["layer"][0]["data"]["values"]) == 25

@@ -103,7 +103,9 @@ def other_calls(tables: tuple[tuple[int, str], ...] = _TABLES) -> Iterator[Row]:
                 cell = peak = ""
                 if not any(name in title for name in _NOT_FOR.get(kind, ())):
                     ours, theirs = _costs(covey, plain, title, rows, *(own[title] for own in both))
-                    cell, peak = ours.beside(theirs), f"{ours.memory} / {theirs.memory}"
+                    cell = ours.beside(theirs)
+                    # A worker that is cut off takes the record of its peak with it.
+                    peak = f"{ours.memory} / {theirs.memory}" if ours.answer else ""
                 row[f"{count(rows)} {kind}"] = cell
                 if rows == most:
                     peaks[f"peak MB, {count(rows)} {kind}"] = peak

@@ -28,7 +28,7 @@ from core.kernels.pool import run_blocks
 from core.plain import Options, Whole
 from core.progress import stage
 
-_MOST_BLOCKS = 16
+_MOST_BLOCKS, _MANY_COLUMNS = 16, 32
 _SAMPLE_ROWS, _ROWS_PER_NUMBER = 30_000, 300
 _MOST_NUMBERS = 200_000_000
 # The log likelihood a dimension that earlier clusters may cost: that of variances a tenth larger.
@@ -86,11 +86,23 @@ def moments_about(
             else:
                 _, shares, log_densities = mixture.expect(rows)
                 found.log_likelihood[...] += weighted_sum(log_densities, own)
-            gather_moments(rows, own, shares, origins, found.masses, found.sums, found.products)
+            _gather(rows, own, shares, origins, found)
         return found
 
     size = max(BLOCK_ROWS // 4, -(-len(points) // _MOST_BLOCKS))
     return merged(run_blocks(one_block, len(points), 16 * math.prod(shape), size))
+
+
+def _gather(rows: Floats, weights: Floats, shares: Floats, origins: Floats, into: Moments) -> None:
+    """In many dimensions most shares are 0, and a component takes only the rows that it has."""
+    if into.products.shape[1] < _MANY_COLUMNS or 2 * np.count_nonzero(shares) > shares.size:
+        gather_moments(rows, weights, shares, origins, into.masses, into.sums, into.products)
+        return
+    for component, own in enumerate(map(np.flatnonzero, shares)):
+        one = slice(component, component + 1)
+        totals = into.masses[one], into.sums[one], into.products[one]
+        held = shares[one].take(own, axis=1)
+        gather_moments(rows[own], weights_of(weights, own), held, origins[one], *totals)
 
 
 def moments_of(points: Floats, weights: Floats, mixture: Mixture) -> Moments:

@@ -10,6 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist, pdist, squareform
+from scipy.special import softmax
 from sklearn.cluster import DBSCAN, HDBSCAN
 from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -18,7 +19,9 @@ from sklearn.mixture import GaussianMixture
 
 from core.algorithms import agglomerative, pairwise
 from core.algorithms.centres.bounded import assign
+from core.algorithms.gmm import moments_of
 from core.arrays import UNWEIGHTED
+from core.assigners.mixture import Mixture
 from core.assigners.references import NearestMember
 from core.errors import InvalidError
 from core.neighbours import index_of
@@ -163,6 +166,23 @@ def test_gmm_equals_scikit_learn(kind):
         np.sort(found.probabilities), np.sort(peer.predict_proba(points)), atol=1e-3
     )
     assert found.probabilities.argmax(axis=1).tolist() == found.labels.tolist()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_wide_mixtures_moments_equal_brute_force_though_most_shares_are_zero(weighted):
+    random = np.random.default_rng(0)
+    means = 20 * random.normal(size=(6, 40))
+    means[1] = means[0] + 0.1
+    points = means[random.integers(5, size=900)] + random.normal(size=(900, 40))
+    weights = random.uniform(0.5, 2, 900) if weighted else np.ones(900)
+    mixture = Mixture(means=means, factors=np.tile(np.eye(40), (6, 1, 1)), log_peaks=np.zeros(6))
+    found = moments_of(points, weights[: 900 * weighted], mixture)
+    shares = softmax(-cdist(means, points, "sqeuclidean") / 2, axis=0) * weights
+    offsets = points - means[:, None]
+    products = np.einsum("kn,kna,knb->kab", shares, offsets, offsets)
+    np.testing.assert_allclose(found.masses, shares.sum(axis=1), atol=1e-8)
+    np.testing.assert_allclose(found.sums, np.einsum("kn,kna->ka", shares, offsets), atol=1e-8)
+    np.testing.assert_allclose(found.products, products, atol=1e-8)
 
 
 def test_a_large_mixture_keeps_a_rare_group_and_reaches_the_true_likelihood():

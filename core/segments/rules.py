@@ -127,8 +127,8 @@ class _LevelSets:
 
 
 class _WordSets:
-    def __init__(self, column: Column, terms: Terms, sample: Sample) -> None:
-        self.column, self.terms, self.size = column, terms, len(sample.rows)
+    def __init__(self, column: Column, terms: Terms) -> None:
+        self.column, self.terms = column, terms
 
     def promise(self, goal: _Goal) -> float:
         return self._choose(goal)[0]
@@ -141,7 +141,8 @@ class _WordSets:
     def _choose(self, goal: _Goal) -> tuple[float, list[int]]:
         """Each word is the one that adds most, by the rows that no earlier word has reached."""
         candidates = self.terms.marking(goal.place)
-        holders, left = self.terms.holders[candidates], np.zeros((self.size, 2))
+        holders = self.terms.holders[candidates]
+        left = np.zeros((holders.shape[1], 2))
         left[goal.rows, 0], left[goal.rows, 1] = goal.hits, goal.misses
         score, reached, chosen = 0.0, np.zeros(2), list[int]()
         for _ in range(min(_MOST_WORDS, len(candidates))):
@@ -161,7 +162,7 @@ class RuleFinder:
     ) -> None:
         self.groups, self.sample = groups, sample
         self.searches: list[_Ranges | _LevelSets | _WordSets] = [
-            _WordSets(column, terms[column.name], sample)
+            _WordSets(column, terms[column.name])
             if column.name in terms
             else _LevelSets(column, sample)
             if column.levels

@@ -72,11 +72,12 @@ class Terms:
         return self._marks[place][:most]
 
     def _find_marks(self, place: int) -> list[int]:
-        counts, size = self.counts_in(place), self.sizes[place]
+        texts, size = self._texts_in(place), self.sizes[place]
+        counts = texts * self._weights[place]
         inside = counts / max(size, 1)
         outside = (self.totals - counts) / max(self.sizes.sum() - size, 1)
         scores = (inside - outside) * np.log1p(inside / (outside + 0.01))
-        repeated = self._texts_in(place) > min(1, size - 1)
+        repeated = texts > min(1, size - 1)
         telling = np.flatnonzero(repeated & (inside > 1.2 * outside))
         chosen: dict[int, str] = {}
         for term in telling[np.argsort(-scores[telling], kind="stable")[:_MOST_TRIED]].tolist():
